@@ -1,0 +1,97 @@
+project(
+  'fourwalls',
+  'c',
+  version: '0.1.0',
+  license: 'Apache-2.0',
+  meson_version: '>= 0.61',
+  default_options: [
+    'c_std=gnu17',
+    'warning_level=2',
+    'optimization=2',
+    'debug=true',
+    'b_pie=true',
+    'libexecdir=libexec',
+  ],
+)
+cc = meson.get_compiler('c')
+
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DFOURWALLS_VERSION="@0@"'.format(meson.project_version()),
+  cc.get_supported_arguments(
+    '-Wshadow',
+    '-Wvla',
+    '-Wformat=2',
+    '-Wno-format-nonliteral',
+    '-Wno-format-truncation',
+    '-Wmissing-prototypes',
+    '-Wno-missing-field-initializers',
+    '-fstack-protector-strong',
+    '-fstack-clash-protection',
+    '-fcf-protection',
+    '-ftrivial-auto-var-init=zero',
+  ),
+  language: 'c',
+)
+if get_option('optimization') != '0' and get_option('b_sanitize') == 'none'
+  add_project_arguments('-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2', language: 'c')
+endif
+if get_option('fuzzers')
+  add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
+endif
+add_project_link_arguments('-Wl,-z,relro,-z,now,-z,noexecstack', language: 'c')
+
+includes = include_directories('src')
+parts_folder = get_option('libexecdir') / 'fourwalls'
+
+libraries = [
+  dependency('libuv'),
+  dependency('jansson'),
+  dependency('libcrypto'),
+  dependency('libseccomp'),
+  dependency('threads'),
+]
+
+# Lowest first. Each folder lists its files in FOLDER_sources.
+subdir('src/base')
+subdir('src/wire')
+subdir('src/jail')
+subdir('src/policy')
+subdir('src/audit')
+subdir('src/package')
+subdir('src/machine')
+subdir('src/net')
+subdir('src/files')
+subdir('src/gate')
+subdir('src/monitor')
+subdir('src/cli')
+
+# One archive, from which each program takes only the files and libraries that it calls.
+archive = static_library(
+  'fourwalls',
+  base_sources + wire_sources + jail_sources + policy_sources + audit_sources,
+  package_sources + machine_sources + net_sources + files_sources + gate_sources,
+  monitor_sources + cli_sources,
+  include_directories: includes,
+  dependencies: libraries,
+)
+fourwalls = declare_dependency(
+  link_with: archive,
+  include_directories: includes,
+  dependencies: libraries,
+)
+
+# Programs are made here so that they lie side by side, where the monitor looks for them.
+foreach name, main : package_programs + net_programs + files_programs + gate_programs
+  executable(name, main, dependencies: fourwalls, install: true, install_dir: parts_folder)
+endforeach
+foreach name, main : cli_programs
+  executable(name, main, dependencies: fourwalls, install: true)
+endforeach
+
+if get_option('tests')
+  subdir('tests/unit')
+endif
+if get_option('fuzzers')
+  subdir('fuzz')
+endif

@@ -1,0 +1,39 @@
+/*
+ * Writing one session's audit record. Each call returns once its line is with the kernel. After
+ * any failure every later call fails too, so the chain has no gap.
+ */
+#pragma once
+#include "base/strlist.h"
+#include "wire/report.h"
+
+typedef struct Record Record;
+
+typedef struct {
+    const char *name;
+    const StrList *command;
+    const char *isolation; /* the tier in use */
+    Span policy;           /* JSON */
+    Span packages;         /* JSON */
+} RecordStart;
+
+typedef struct {
+    const char *reason;
+    int status;
+    uint64_t cpu_ms;
+    uint64_t peak_memory_bytes;
+} RecordEnd;
+
+/* Begins a new session's record with its `start`. Until it is freed, the session is running. */
+int record_new(const RecordStart *start, Record **ret_record, Error *err);
+/* Takes NULL. */
+void record_free(Record *record);
+const char *record_session(const Record *record);
+
+/*
+ * Reports come from jailed children, so they are checked: -EBADMSG for bad JSON, a call number out
+ * of order, a result for nothing, or too many open calls. That does not spoil the record.
+ */
+int record_call(Record *record, const CallReport *report, Error *err);
+int record_result(Record *record, const ResultReport *report, Error *err);
+int record_file(Record *record, const FileReport *report, Error *err);
+int record_end(Record *record, const RecordEnd *end, Error *err);

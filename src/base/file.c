@@ -1,0 +1,195 @@
+#include "base/file.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "base/alloc.h"
+#include "base/path.h"
+#include "base/sys.h"
+#include "base/text.h"
+
+/* Returns 0 if the read or write that just failed is worth another try. */
+static int await_retry(int fd, short events)
+{
+    if (errno == EAGAIN)
+        poll(&(struct pollfd){.fd = fd, .events = events}, 1, -1);
+    else if (errno != EINTR)
+        return -errno;
+    return 0;
+}
+
+int write_all(int fd, const void *data, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t n = write(fd, (const char *)data + done, size - done);
+        int r = n < 0 ? await_retry(fd, POLLOUT) : 0;
+        if (r < 0)
+            return r;
+        done += n > 0 ? (size_t)n : 0;
+    }
+    return 0;
+}
+
+static ssize_t read_some(int fd, void *data, size_t size)
+{
+    for (;;) {
+        ssize_t n = read(fd, data, size);
+        if (n >= 0)
+            return n;
+        int r = await_retry(fd, POLLIN);
+        if (r < 0)
+            return r;
+    }
+}
+
+int read_exact(int fd, void *data, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t n = read_some(fd, (char *)data + done, size - done);
+        if (n <= 0)
+            return n < 0 ? (int)n : -ENODATA;
+        done += (size_t)n;
+    }
+    return 0;
+}
+
+int read_all(int fd, size_t max_bytes, Buf *out)
+{
+    enum {
+        STEP_BYTES = 64 * 1024
+    };
+    for (size_t total = 0; total <= max_bytes;) {
+        ssize_t n = read_some(fd, buf_reserve(out, STEP_BYTES), STEP_BYTES);
+        if (n <= 0)
+            return (int)n;
+        buf_commit(out, (size_t)n);
+        total += (size_t)n;
+    }
+    return -EFBIG;
+}
+
+int file_read(const char *path, size_t max_bytes, Buf *out, Error *err)
+{
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    int r = fd < 0 ? -errno : read_all(fd, max_bytes, out);
+    if (r == -EFBIG) {
+        AUTO_FREE char *limit = text_size(max_bytes);
+        return error_set(err, r, "%s is larger than the limit of %s", path, limit);
+    }
+    return r < 0 ? error_sys(err, r, "cannot read %s", path) : 0;
+}
+
+int file_open_unnamed(const char *folder, Error *err)
+{
+    int fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+    if (fd >= 0)
+        return fd;
+    int r = error_sys(err, -errno, "cannot make a file in %s", folder);
+    if (r == -EOPNOTSUPP)
+        error_advise(err, "That file system has no unnamed files (O_TMPFILE). Point "
+                          "XDG_STATE_HOME and XDG_CACHE_HOME at a local disk.");
+    return r;
+}
+
+int file_publish(int fd, const char *path, Error *err)
+{
+    AUTO_FREE char *source = xasprintf("/proc/self/fd/%d", fd);
+    if (linkat(AT_FDCWD, source, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0)
+        return 0;
+    if (errno != EEXIST)
+        return error_sys(err, -errno, "cannot write %s", path);
+
+    /*
+     * A link cannot replace a file, so this takes a second name for a moment. That name is fixed,
+     * so the next writer takes it over if we are killed in between. Writers that race each leave
+     * a whole file; one whose second name was taken has merely lost.
+     */
+    AUTO_FREE char *next = xasprintf("%s.next", path);
+    unlink(next);
+    if ((linkat(AT_FDCWD, source, AT_FDCWD, next, AT_SYMLINK_FOLLOW) < 0 && errno != EEXIST) ||
+        (rename(next, path) < 0 && errno != ENOENT))
+        return error_sys(err, -errno, "cannot write %s", path);
+    return 0;
+}
+
+int file_replace(const char *path, Span content, Error *err)
+{
+    AUTO_FREE char *folder = path_parent(path);
+    AUTO_CLOSE int fd = file_open_unnamed(folder, err);
+    if (fd < 0)
+        return fd;
+    int r = write_all(fd, content.data, content.size);
+    if (r == 0 && fsync(fd) < 0)
+        r = -errno;
+    if (r < 0)
+        return error_sys(err, r, "cannot write %s", path);
+    return file_publish(fd, path, err);
+}
+
+int folder_make(int folder_fd, const char *path, mode_t mode)
+{
+    struct stat st;
+    if (path[0] == '\0')
+        return 0;
+    if (fstatat(folder_fd, path, &st, 0) == 0)
+        return S_ISDIR(st.st_mode) ? 0 : -ENOTDIR;
+
+    AUTO_FREE char *partial = xstrdup(path);
+    for (char *end = partial; *end;) {
+        end = strchrnul(end + 1, '/');
+        char saved = MOVE_VALUE(*end, '\0');
+        if (mkdirat(folder_fd, partial, mode) < 0 && errno != EEXIST)
+            return -errno;
+        *end = saved;
+    }
+    return 0;
+}
+
+static int remove_beneath(int folder_fd, const char *name, unsigned depth_left)
+{
+    if (unlinkat(folder_fd, name, 0) == 0 || errno == ENOENT)
+        return 0;
+    if (errno != EISDIR)
+        return -errno;
+    if (depth_left == 0)
+        return -ELOOP;
+
+    /* A package may have left a folder that its owner cannot list or change. */
+    fchmodat(folder_fd, name, 0700, AT_SYMLINK_NOFOLLOW);
+    int fd = sys_open_beneath(folder_fd, name, O_RDONLY | O_DIRECTORY, 0);
+    if (fd < 0)
+        return fd;
+    DIR *folder = fdopendir(fd);
+    if (!folder) {
+        close(fd);
+        return -ENOMEM;
+    }
+    int r = 0;
+    for (struct dirent *entry; r == 0 && (entry = readdir(folder));)
+        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+            r = remove_beneath(fd, entry->d_name, depth_left - 1);
+    closedir(folder);
+    if (r == 0 && unlinkat(folder_fd, name, AT_REMOVEDIR) < 0 && errno != ENOENT)
+        return -errno;
+    return r;
+}
+
+int tree_remove(int folder_fd, const char *name)
+{
+    enum {
+        MAX_DEPTH = 512
+    };
+    AUTO_CLOSE int parent_fd = -1;
+    if (name[0] == '/') {
+        AUTO_FREE char *parent = path_parent(name);
+        parent_fd = open(parent, O_PATH | O_DIRECTORY | O_CLOEXEC);
+        if (parent_fd < 0)
+            return errno == ENOENT ? 0 : -errno;
+        return remove_beneath(parent_fd, path_name(name), MAX_DEPTH);
+    }
+    return remove_beneath(folder_fd, name, MAX_DEPTH);
+}

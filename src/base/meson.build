@@ -1,0 +1,19 @@
+# What the guest agent shares needs nothing but libc.
+base_core_sources = files(
+  'alloc.c',
+  'buf.c',
+  'error.c',
+  'file.c',
+  'path.c',
+  'socket.c',
+  'strlist.c',
+  'sys.c',
+  'text.c',
+)
+base_sources = base_core_sources + files(
+  'jspan.c',
+  'jspan_check.c',
+  'places.c',
+  'sha256.c',
+  'stream.c',
+)

@@ -1,0 +1,21 @@
+/* Where fourwalls keeps things. Every result is the caller's own absolute path. */
+#pragma once
+#include "base/error.h"
+
+typedef enum {
+    PLACE_CONFIG, /* policies */
+    PLACE_STATE,  /* records, locks, kept folders */
+    PLACE_CACHE,  /* whatever can be made again */
+    PLACE_COUNT,
+} Place;
+
+/* The user's home folder, as HOME or else the password file spells it. */
+int place_home(char **ret_path, Error *err);
+/* The folder `inside` a place ("" for the place itself), which may not exist. */
+int place_path(Place place, const char *inside, char **ret_path, Error *err);
+/* The same folder, made with mode 0700 if missing, as a path without links. */
+int place_make(Place place, const char *inside, char **ret_path, Error *err);
+/* The running program. */
+int place_program(char **ret_path, Error *err);
+/* A helper program or guest file: beside the program in a build, else in ../libexec/fourwalls. */
+int place_part(const char *name, char **ret_path, Error *err);

@@ -1,0 +1,10 @@
+/* One send or receive that may carry a descriptor. Each returns a count or a negative errno. */
+#pragma once
+#include <sys/types.h>
+
+#include "base/buf.h"
+
+/* Attaches a copy of `fd` unless it is negative. Never raises SIGPIPE. */
+ssize_t socket_send(int socket_fd, Span bytes, int fd, int flags);
+/* Sets `*ret_fd` only if one came. With a NULL `ret_fd`, and past the first, they are dropped. */
+ssize_t socket_receive(int socket_fd, void *data, size_t size, int *ret_fd, int flags);

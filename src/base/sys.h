@@ -1,0 +1,18 @@
+/* Thin system calls. Each returns its result or a negative errno, and has no fallback. */
+#pragma once
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/* Opens `path` beneath `folder_fd` through no symbolic link. O_CLOEXEC is implied. */
+int sys_open_beneath(int folder_fd, const char *path, int flags, mode_t mode);
+/* Opens an absolute path that must hold no symbolic link. O_CLOEXEC is implied. */
+int sys_open_canonical(const char *path, int flags);
+int sys_pidfd_open(pid_t pid);
+int sys_pidfd_signal(int pidfd, int signal_number);
+/* Makes a connected pair of close-on-exec stream sockets. */
+int sys_socketpair(int *ret_first, int *ret_second);
+/* Fills `data` from the kernel's generator, or ends the process. */
+void sys_random(void *data, size_t size);
+/* A monotonic time in microseconds. */
+uint64_t sys_now_us(void);

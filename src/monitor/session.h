@@ -1,0 +1,21 @@
+/* One session, from a policy to an exit status. Every command that runs a server comes here. */
+#pragma once
+#include "policy/policy.h"
+#include "wire/gate.h"
+
+typedef struct {
+    GateMode mode;
+    bool json;             /* GATE_CALL and GATE_LIST */
+    const char *tool;      /* GATE_CALL */
+    const char *arguments; /* GATE_CALL: a JSON object */
+} SessionRequest;
+
+/* Returns the exit status, having printed any failure. */
+int session_run(const Policy *policy, const SessionRequest *request);
+/* Does ahead of time what a first start would. Returns the exit status likewise. */
+int session_prepare(const Policy *policy, bool update);
+/*
+ * Ends a `run` that failed before it had a session: prints `err`, answers the client's waiting
+ * requests with it, and exits with its status.
+ */
+_Noreturn void session_refuse(const Error *err);

@@ -1,0 +1,2 @@
+net_sources = files()
+net_programs = {}

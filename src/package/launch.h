@@ -1,0 +1,34 @@
+/* From a command as people write it to what the guest needs in order to run it. */
+#pragma once
+#include "policy/policy.h"
+#include "wire/files.h"
+
+typedef struct {
+    char *name;       /* the policy's, else from the package or script; a valid name */
+    StrList argv;     /* the guest looks argv[0] up in PATH unless it has a slash */
+    StrList env;      /* NAME=VALUE that the toolchain needs, PATH among them */
+    char *cwd;        /* NULL for the policy's */
+    FilesSetup files; /* SHARE_SYSTEM: /usr, harmless parts of /etc, the toolchain, the package */
+    StrList links;    /* pairs of a guest path and its link's content, such as /bin and usr/bin */
+    char *packages;   /* for the start record: a JSON array of {name, version, integrity} */
+} Launch;
+
+/*
+ * Runs `launch` to its end in a machine of its own, with none of the user's grants or variables,
+ * no stdin, and its output on our stderr. Its `files` may also hold a SHARE_OWN. Returns its exit
+ * status, or a negative errno.
+ */
+typedef int GuestRunner(const Policy *policy, const Launch *launch, Error *err);
+
+typedef struct {
+    bool update; /* `prepare --update`: resolve again, show what changed, move the lock */
+    GuestRunner *run_in_guest;
+} LaunchOptions;
+
+/*
+ * Finds the toolchain, and prepares and locks the package if the command names one. It blocks, and
+ * shows progress on stderr when there is work to do. Fills a zeroed `launch`, which the caller
+ * frees either way.
+ */
+int launch_resolve(const Policy *policy, const LaunchOptions *options, Launch *launch, Error *err);
+void launch_free(Launch *launch);

@@ -1,0 +1,2 @@
+package_sources = files()
+package_programs = {}

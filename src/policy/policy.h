@@ -1,0 +1,55 @@
+/* What the user asked for: options and a policy file, merged into one value. */
+#pragma once
+#include <stdint.h>
+
+#include "base/error.h"
+#include "base/strlist.h"
+
+typedef enum {
+    ISOLATION_AUTO,
+    ISOLATION_KVM,
+    ISOLATION_EMULATED,
+} Isolation;
+
+typedef enum {
+    GRANT_READ,
+    GRANT_WRITE,
+} GrantKind;
+
+typedef struct {
+    GrantKind kind;
+    char *path;  /* an existing file or folder: absolute, without links */
+    char *alias; /* the absolute path as it was given, if links make it differ; else NULL */
+} Grant;
+
+/* Once loaded, every default is filled in and every path is absolute and normal. */
+typedef struct {
+    char *file; /* the policy file, without links; NULL if there is none */
+    StrList command;
+    char *name; /* NULL if the command decides; else it passes policy_name_is_valid() */
+
+    Grant *grants; /* no two have the same path */
+    size_t grant_count;
+    StrList keep; /* guest folders */
+    char *cwd;    /* without links, as far as it exists */
+    StrList env;  /* NAME=VALUE */
+
+    bool ignore_scripts;
+    Isolation isolation;
+    char *kernel; /* without links; NULL for our own */
+
+    uint64_t memory_bytes; /* the whole machine; a multiple of 1 MiB */
+    uint64_t disk_bytes;   /* the throwaway layer, which lives in that memory */
+    unsigned cpus;
+    uint64_t timeout_ms; /* per call; 0 for none */
+    bool timeout_given;  /* `exec` has no limit unless the user set one */
+} Policy;
+
+void policy_free(Policy *policy);
+/* A name is safe as one path segment and in a terminal. */
+bool policy_name_is_valid(const char *name);
+/* The grant that decides for a host path without links: the longest that holds it. Or NULL. */
+const Grant *policy_grant_for(const Policy *policy, const char *path);
+/* Appends the policy as one JSON object for the record, with variables by name alone. */
+void policy_describe(const Policy *policy, Buf *out);
+const char *isolation_name(Isolation isolation);

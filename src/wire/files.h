@@ -1,0 +1,60 @@
+/*
+ * Between the monitor and the file broker, on FD_MONITOR; and what the broker shows the guest.
+ *
+ * FD_FILES is the machine's files stream: FUSE requests and replies as /dev/fuse has them, back to
+ * back. The top folder of that file system holds "root", a read-only tree with each SHARE_SYSTEM
+ * at its target, and each other share under its index in decimal. The agent lays its throwaway
+ * layer over the first and binds the others to their targets, shorter targets first.
+ */
+#pragma once
+#include "wire/codec.h"
+#include "wire/report.h"
+
+enum {
+    FD_FILES = FD_FIRST_OWN
+};
+
+typedef enum {
+    FILES_SETUP = 1, /* to the broker, first: a FilesSetup */
+    FILES_READY,     /* to the monitor, empty: it is in its jail and serves */
+} FilesType;
+
+typedef enum {
+    SHARE_SYSTEM, /* the toolchain or a package: read-only, cached by the guest, not on record */
+    SHARE_READ,   /* --read */
+    SHARE_WRITE,  /* --write */
+    SHARE_OWN,    /* --keep, or a package being built: writable, and no name in it is special */
+    SHARE_KIND_COUNT,
+} ShareKind;
+
+typedef struct {
+    ShareKind kind;
+    char *source; /* a host file or folder: absolute, without links */
+    char *target; /* where the guest sees it: absolute and normal */
+} Share;
+
+typedef struct {
+    Share *shares;
+    size_t share_count;
+    /*
+     * Our own folders, absolute and without links. They are never served, and their parents never
+     * renamed, except that a share whose source is inside one is served.
+     */
+    StrList private_paths;
+} FilesSetup;
+
+enum {
+    FILES_MAX_SHARES = 512,
+    FILES_MAX_MESSAGE_BYTES = 8 * 1024 * 1024,
+    /* The most data in one FUSE read or write. */
+    FILES_MAX_IO_BYTES = 256 * 1024,
+    /* The largest FUSE request or reply. */
+    FILES_MAX_FRAME_BYTES = FILES_MAX_IO_BYTES + 4096,
+};
+
+/* Copies both paths. */
+void files_setup_add(FilesSetup *setup, ShareKind kind, const char *source, const char *target);
+void files_setup_free(FilesSetup *setup);
+void put_files_setup(Buf *out, const FilesSetup *setup);
+/* Fills a zeroed `setup`, which the caller frees either way. Returns 0 or -EBADMSG. */
+int files_setup_read(Reader *payload, FilesSetup *setup);

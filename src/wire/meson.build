@@ -1,0 +1,10 @@
+wire_core_sources = files(
+  'codec.c',
+  'frame.c',
+  'report.c',
+)
+wire_sources = wire_core_sources + files(
+  'channel.c',
+  'files.c',
+  'gate.c',
+)

@@ -1,0 +1,115 @@
+#include "wire/report.h"
+
+#include <errno.h>
+
+#include "wire/frame.h"
+
+static void send_and_wait(ReportType type, Span payload)
+{
+    AUTO_BUF Buf answer = {0};
+    uint32_t answer_type;
+    if (frame_send(FD_REPORT, type, payload, -1) < 0 ||
+        frame_receive(FD_REPORT, 0, &answer_type, &answer, NULL) < 0 || answer_type != REPORT_DONE)
+        _exit(STATUS_SANDBOX);
+}
+
+static Span read_text(Reader *payload)
+{
+    return reader_bytes(payload, REPORT_MAX_TEXT_BYTES);
+}
+
+void report_call(const CallReport *report)
+{
+    AUTO_BUF Buf out = {0};
+    put_u64(&out, report->call);
+    put_u32(&out, report->from_server);
+    put_bytes(&out, report->method);
+    put_bytes(&out, report->tool);
+    put_bytes(&out, report->arguments);
+    put_bytes(&out, report->denial);
+    send_and_wait(REPORT_CALL, buf_span(&out));
+}
+
+int report_read_call(Reader *payload, CallReport *ret_report)
+{
+    ret_report->call = reader_u64(payload);
+    ret_report->from_server = reader_below(payload, 2);
+    ret_report->method = read_text(payload);
+    ret_report->tool = read_text(payload);
+    ret_report->arguments = reader_bytes(payload, MCP_MAX_MESSAGE_BYTES);
+    ret_report->denial = read_text(payload);
+    return reader_finish(payload);
+}
+
+void report_result(const ResultReport *report)
+{
+    AUTO_BUF Buf out = {0};
+    put_u64(&out, report->call);
+    put_u32(&out, report->is_error);
+    put_bytes(&out, report->body);
+    put_u64(&out, report->duration_us);
+    send_and_wait(REPORT_RESULT, buf_span(&out));
+}
+
+int report_read_result(Reader *payload, ResultReport *ret_report)
+{
+    ret_report->call = reader_u64(payload);
+    ret_report->is_error = reader_below(payload, 2);
+    ret_report->body = reader_bytes(payload, MCP_MAX_MESSAGE_BYTES);
+    ret_report->duration_us = reader_u64(payload);
+    return reader_finish(payload);
+}
+
+void report_file(const FileReport *report)
+{
+    AUTO_BUF Buf out = {0};
+    put_bytes(&out, report->op);
+    put_bytes(&out, report->path);
+    put_bytes(&out, report->to);
+    put_bytes(&out, report->denial);
+    send_and_wait(REPORT_FILE, buf_span(&out));
+}
+
+int report_read_file(Reader *payload, FileReport *ret_report)
+{
+    ret_report->op = read_text(payload);
+    ret_report->path = read_text(payload);
+    ret_report->to = read_text(payload);
+    ret_report->denial = read_text(payload);
+    return reader_finish(payload);
+}
+
+void report_notice(const Error *notice)
+{
+    AUTO_BUF Buf out = {0};
+    put_error(&out, notice);
+    send_and_wait(REPORT_NOTICE, buf_span(&out));
+}
+
+void report_output(Span bytes)
+{
+    while (bytes.size > 0) {
+        size_t size = bytes.size < REPORT_MAX_TEXT_BYTES ? bytes.size : REPORT_MAX_TEXT_BYTES;
+        send_and_wait(REPORT_OUTPUT, (Span){bytes.data, size});
+        bytes = (Span){bytes.data + size, bytes.size - size};
+    }
+}
+
+void put_error(Buf *out, const Error *err)
+{
+    put_u32(out, (uint32_t)err->status);
+    put_string(out, err->text);
+    put_string(out, err->fix);
+}
+
+void reader_error(Reader *reader, Error *ret_error)
+{
+    uint32_t status = reader_u32(reader);
+    AUTO_FREE char *text = reader_string(reader, sizeof(ret_error->text));
+    AUTO_FREE char *fix = reader_string(reader, sizeof(ret_error->fix));
+    error_record(ret_error, -EIO, "%s", text);
+    error_advise(ret_error, "%s", fix);
+    if (status == STATUS_FAILED || status == STATUS_USAGE || status == STATUS_CANNOT_RUN ||
+        status == STATUS_NOT_FOUND)
+        ret_error->status = (int)status;
+}

@@ -1,0 +1,82 @@
+/*
+ * What a jailed child tells the monitor for the record and for the user, and the descriptors that
+ * every such child starts with.
+ *
+ * A report blocks until the monitor has dealt with it. So an action that follows its report is on
+ * record before it happens, and a child cannot flood the monitor. If the monitor cannot write the
+ * record it never answers and ends the session; if it is gone, the child exits.
+ */
+#pragma once
+#include "base/error.h"
+#include "wire/codec.h"
+
+enum {
+    FD_MONITOR = 3, /* frames of the child's own kind: wire/gate.h, wire/files.h */
+    FD_REPORT = 4,  /* the frames below */
+    FD_FIRST_OWN = 5,
+};
+
+typedef enum {
+    REPORT_DONE = 1, /* the monitor's answer to each */
+    REPORT_CALL,
+    REPORT_RESULT,
+    REPORT_FILE,
+    REPORT_NOTICE,
+    REPORT_OUTPUT,
+} ReportType;
+
+enum {
+    MCP_MAX_MESSAGE_BYTES = 64 * 1024 * 1024,
+    /* Requests that wait for an answer, in each direction. */
+    MCP_MAX_PENDING = 4096,
+    REPORT_MAX_TEXT_BYTES = 16 * 1024,
+    REPORT_MAX_BYTES = MCP_MAX_MESSAGE_BYTES + 8 * REPORT_MAX_TEXT_BYTES,
+};
+
+/*
+ * In these, a span marked JSON is one JSON value, and every other is plain bytes of at most
+ * REPORT_MAX_TEXT_BYTES. An empty span is left out of the record. `denial` is the reason for a
+ * refusal, and empty for what was allowed.
+ */
+
+/* An MCP request. */
+typedef struct {
+    uint64_t call;    /* counts up from 1 through the session */
+    bool from_server; /* such as sampling; the others are "in flight" until their result */
+    Span method;
+    Span tool;
+    Span arguments; /* JSON: a tool's arguments, or any other method's params */
+    Span denial;    /* a denied call has no result */
+} CallReport;
+
+typedef struct {
+    uint64_t call;
+    bool is_error;
+    Span body; /* JSON: the `result` or the `error` */
+    uint64_t duration_us;
+} ResultReport;
+
+/* An open or a change in a granted or kept folder. */
+typedef struct {
+    Span op;
+    Span path; /* in the guest */
+    Span to;   /* the new name or link target, where there is one */
+    Span denial;
+} FileReport;
+
+void report_call(const CallReport *report);
+void report_result(const ResultReport *report);
+void report_file(const FileReport *report);
+/* Shows the text and fix of `notice` on the user's stderr. */
+void report_notice(const Error *notice);
+/* Shows untrusted output on the user's stderr, escaped. Any size. */
+void report_output(Span bytes);
+
+/* The monitor's side. Spans point into the payload. Each returns 0 or -EBADMSG. */
+int report_read_call(Reader *payload, CallReport *ret_report);
+int report_read_result(Reader *payload, ResultReport *ret_report);
+int report_read_file(Reader *payload, FileReport *ret_report);
+
+/* An Error as fields of any message. A status that is not one of ours reads as a failure. */
+void put_error(Buf *out, const Error *err);
+void reader_error(Reader *reader, Error *ret_error);
