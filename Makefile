@@ -6,7 +6,7 @@ SANITIZED = -Db_sanitize=address,undefined -Db_lundef=false -Doptimization=1
 configure = meson setup $(1) $(2) $$(test -e $(1)/build.ninja && echo --reconfigure) >$(1).log \
 	|| { cat $(1).log; exit 1; }
 
-.PHONY: all unit fuzzers clean
+.PHONY: all unit fuzzers install clean
 
 all: build/build.ninja
 	ninja -C build
@@ -21,6 +21,9 @@ unit: | build/build.ninja
 fuzzers: | build/build.ninja
 	CC=clang $(call configure,build/fuzz,$(SANITIZED) -Dfuzzers=true)
 	ninja -C build/fuzz
+
+install:
+	meson install -C build --no-rebuild --quiet
 
 clean:
 	rm -rf build
