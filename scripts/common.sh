@@ -30,8 +30,39 @@ registry_settings() {
     done
 }
 
-# Makes $scratch, a folder that goes when the script ends.
-make_scratch() {
-    scratch=$(realpath "$(mktemp -d "${TMPDIR:-/tmp}/fourwalls.XXXXXX")")
-    trap 'chmod -R u+rwX "$scratch"; rm -rf "$scratch"' EXIT
+# Makes $stage, a folder that goes when the script ends, with an empty home/, the programs of
+# build/ and a copy of each argument. A scratch user may be unable to read the checkout itself.
+make_stage() {
+    local part
+    [[ -x build/fourwalls ]] || die "build/fourwalls is missing. Run: make"
+    stage=$(realpath "$(mktemp -d "${TMPDIR:-/tmp}/fourwalls.XXXXXX")")
+    trap 'chmod -R u+rwX "$stage"; rm -rf "$stage"' EXIT
+    mkdir "$stage"/{build,home}
+    find -L build -maxdepth 1 -type f ! -name '.*' ! -name '*.a' ! -name '*.log' \
+        ! -name build.ninja ! -name compile_commands.json -exec cp -t "$stage/build" {} +
+    for part; do
+        [[ ! -e $part ]] || cp -R --parents "$part" "$stage"
+    done
+}
+
+# run_on_stage [NAME=VALUE...] COMMAND...
+# Runs there with next to no environment, and never as root: root hands the stage to an id that
+# no account has, without groups.
+run_on_stage() {
+    local as_user=() settings node_folder id=$((50000 + $$ % 10000))
+    mapfile -t settings < <(registry_settings)
+    node_folder=$(dirname "$(node -p process.execPath)")
+    if ((EUID == 0)); then
+        while getent passwd "$id" >/dev/null || getent group "$id" >/dev/null; do
+            id=$((id + 1))
+        done
+        as_user=(setpriv --reuid "$id" --regid "$id" --clear-groups)
+        if ! "${as_user[@]}" test -x "$node_folder/node"; then
+            [[ -d $stage/node ]] || cp -a "$node_folder/.." "$stage/node"
+            node_folder=$stage/node/bin
+        fi
+        chown -hR "$id:$id" "$stage"
+    fi
+    "${as_user[@]}" env -i -C "$stage" "${settings[@]}" HOME="$stage/home" \
+        PATH="$node_folder:/usr/local/bin:/usr/bin:/bin" "$@"
 }

@@ -130,7 +130,11 @@ export class Program {
   /** The handshake of the legacy era. Returns the response. */
   async initialize(capabilities = {}, protocolVersion = "2025-06-18") {
     const clientInfo = { name: "fourwalls-tests", version: "1.0.0" };
-    const response = await this.request("initialize", { protocolVersion, capabilities, clientInfo });
+    const response = await this.request("initialize", {
+      protocolVersion,
+      capabilities,
+      clientInfo,
+    });
     if (response.result) this.send({ method: "notifications/initialized" });
     return response;
   }
