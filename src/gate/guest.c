@@ -1,0 +1,91 @@
+#include "gate/guest.h"
+
+#include <errno.h>
+
+#include "base/alloc.h"
+#include "jail/child.h"
+#include "wire/channel.h"
+#include "wire/stdio.h"
+
+struct Guest {
+    Channel *channel;
+    const GuestEvents *events;
+    void *context;
+    bool input_ended;
+    bool output_ended;
+    bool closed;
+};
+
+static void end_output(Guest *guest)
+{
+    if (!MOVE_VALUE(guest->output_ended, true))
+        guest->events->on_end(guest->context);
+}
+
+static int on_message(void *context, uint32_t type, Reader *payload)
+{
+    Guest *guest = context;
+    if (guest->output_ended)
+        return -EBADMSG;
+    if (type == STDIO_DATA) {
+        guest->events->on_output(guest->context, reader_raw(payload, payload->rest.size));
+        return 0;
+    }
+    if (type != STDIO_END || reader_finish(payload) < 0)
+        return -EBADMSG;
+    end_output(guest);
+    return 0;
+}
+
+static void on_close(void *context, int error)
+{
+    Guest *guest = context;
+    if (error < 0) {
+        Error err;
+        (void)error_sys(&err, error, "the guest broke the rules of its stdio stream");
+        child_fail(&err);
+    }
+    guest->closed = guest->input_ended = true;
+    end_output(guest);
+}
+
+Guest *guest_new(uv_loop_t *loop, int fd, const GuestEvents *events, void *context)
+{
+    static const ChannelEvents EVENTS = {.on_message = on_message, .on_close = on_close};
+    Guest *guest = NEW(Guest);
+    *guest = (Guest){.events = events, .context = context};
+    guest->channel = channel_new(loop, fd, 0, STDIO_MAX_DATA_BYTES, &EVENTS, guest);
+    return guest;
+}
+
+void guest_write(Guest *guest, Span bytes, Span suffix)
+{
+    if (guest->input_ended)
+        return;
+    while (bytes.size + suffix.size > STDIO_MAX_DATA_BYTES) {
+        size_t size = bytes.size < STDIO_MAX_DATA_BYTES ? bytes.size : STDIO_MAX_DATA_BYTES;
+        channel_send(guest->channel, STDIO_DATA, (Span){bytes.data, size});
+        bytes = (Span){bytes.data + size, bytes.size - size};
+    }
+    /* In one frame, so that a short message wakes the guest only once. */
+    AUTO_BUF Buf last = {0};
+    buf_add_span(&last, bytes);
+    buf_add_span(&last, suffix);
+    channel_send(guest->channel, STDIO_DATA, buf_span(&last));
+}
+
+void guest_end_input(Guest *guest)
+{
+    if (!MOVE_VALUE(guest->input_ended, true))
+        channel_send(guest->channel, STDIO_END, (Span){0});
+}
+
+size_t guest_backlog(const Guest *guest)
+{
+    return stream_backlog(channel_stream(guest->channel));
+}
+
+void guest_pause(Guest *guest, bool paused)
+{
+    stream_pause(channel_stream(guest->channel), paused || guest->closed);
+}

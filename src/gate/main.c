@@ -1,0 +1,155 @@
+/* fourwalls-gate: started by the monitor in a jail, or in the monitor's place with --refuse. */
+#include <errno.h>
+#include <signal.h>
+
+#include "gate/confine.h"
+#include "gate/gate.h"
+#include "jail/child.h"
+#include "wire/channel.h"
+#include "wire/frame.h"
+#include "wire/report.h"
+
+enum {
+    /* With --refuse no monitor is left to end us if the client never reads. */
+    REFUSE_PATIENCE_MS = 5000
+};
+
+typedef struct {
+    GateSetup setup;
+    Channel *monitor;
+    Gate *gate;
+} Program;
+
+static void tell_input_done(void *context)
+{
+    Program *program = context;
+    channel_send(program->monitor, GATE_INPUT_DONE, (Span){0});
+}
+
+static void tell_done(void *context, GateOutcome outcome)
+{
+    Program *program = context;
+    AUTO_BUF Buf payload = {0};
+    put_u32(&payload, outcome);
+    channel_send(program->monitor, GATE_DONE, buf_span(&payload));
+}
+
+static int on_monitor_message(void *context, uint32_t type, Reader *payload)
+{
+    Program *program = context;
+    Error reason = {0};
+    if (type == GATE_FINISH)
+        reader_error(payload, &reason);
+    if (reader_finish(payload) < 0)
+        return -EBADMSG;
+
+    switch (type) {
+    case GATE_MACHINE:
+        return gate_attach(program->gate, stream_take_fd(channel_stream(program->monitor)));
+    case GATE_STARTED:
+        gate_started(program->gate);
+        return 0;
+    case GATE_FINISH:
+        gate_finish(program->gate, &reason);
+        return 0;
+    default:
+        return -EBADMSG;
+    }
+}
+
+static void on_monitor_close(void *context __attribute__((unused)), int error)
+{
+    Error err;
+    (void)error_sys(&err, error ?: -EPIPE, "the gate lost its link to the monitor");
+    child_fail(&err);
+}
+
+static int read_setup(GateSetup *ret_setup, Error *err)
+{
+    AUTO_BUF Buf payload = {0};
+    uint32_t type = 0;
+    int r = frame_receive(FD_MONITOR, GATE_MAX_MESSAGE_BYTES, &type, &payload, NULL);
+    Reader reader = reader_of(buf_span(&payload));
+    if (r == 0)
+        r = type == GATE_SETUP ? gate_setup_read(&reader, ret_setup) : -EBADMSG;
+    if (r == -EBADF)
+        return error_usage(err, r, "this program is started by fourwalls, not by hand");
+    return r < 0 ? error_sys(err, r, "the gate cannot read its setup") : 0;
+}
+
+static int start_loop(uv_loop_t *loop, Error *err)
+{
+    int r = uv_loop_init(loop);
+    return r < 0 ? error_sys(err, r, "the gate cannot make its event loop") : 0;
+}
+
+static int serve(Error *err)
+{
+    static const ChannelEvents MONITOR_EVENTS = {on_monitor_message, on_monitor_close};
+    static const GateEvents EVENTS = {tell_input_done, tell_done};
+    static Program program;
+    static uv_loop_t loop;
+    Jail jail;
+    gate_confine(&jail);
+    int r = read_setup(&program.setup, err);
+    if (r == 0)
+        r = start_loop(&loop, err);
+    if (r == 0)
+        r = jail_enter(&jail, err);
+    if (r < 0)
+        return r;
+
+    program.monitor = channel_new(&loop, FD_MONITOR, STREAM_TAKES_FDS, GATE_MAX_MESSAGE_BYTES,
+                                  &MONITOR_EVENTS, &program);
+    program.gate = gate_new(&loop, &program.setup, &EVENTS, &program);
+    uv_run(&loop, UV_RUN_DEFAULT);
+    return error_set(err, -EIO, "the gate's event loop stopped");
+}
+
+static void exit_when_done(void *context, GateOutcome outcome __attribute__((unused)))
+{
+    const Error *reason = context;
+    _exit(reason->status);
+}
+
+static void exit_out_of_patience(uv_timer_t *timer)
+{
+    exit_when_done(timer->data, OUTCOME_NONE);
+}
+
+/* Not jailed, which is safe because there is no server and only the client is read. */
+static int refuse(const char *status, const char *text, const char *fix, Error *err)
+{
+    static const GateSetup SETUP = {.mode = GATE_RELAY};
+    static const GateEvents EVENTS = {.on_done = exit_when_done};
+    static uv_loop_t loop;
+    static uv_timer_t patience;
+    char *end;
+    long number = strtol(status, &end, 10);
+    if (end == status || *end || number < 0 || number > 255)
+        return error_usage(err, -EINVAL, "--refuse takes an exit status, a text and a fix");
+    int r = start_loop(&loop, err);
+    if (r < 0)
+        return r;
+
+    error_record(err, -ECANCELED, "%s", text);
+    error_advise(err, "%s", fix);
+    err->status = (int)number;
+    gate_finish(gate_new(&loop, &SETUP, &EVENTS, err), err);
+    uv_timer_init(&loop, &patience);
+    patience.data = err;
+    uv_timer_start(&patience, exit_out_of_patience, REFUSE_PATIENCE_MS, 0);
+    uv_run(&loop, UV_RUN_DEFAULT);
+    return -ECANCELED;
+}
+
+int main(int argc, char **argv)
+{
+    static Error err;
+    signal(SIGPIPE, SIG_IGN);
+    if (argc == 5 && strcmp(argv[1], "--refuse") == 0)
+        refuse(argv[2], argv[3], argv[4], &err);
+    else
+        serve(&err);
+    child_fail(&err);
+}

@@ -1,0 +1,197 @@
+#include "gate/message.h"
+
+#include "base/jspan.h"
+#include "base/text.h"
+
+typedef enum {
+    KEY_JSONRPC,
+    KEY_ID,
+    KEY_METHOD,
+    KEY_PARAMS,
+    KEY_RESULT,
+    KEY_ERROR,
+    KEY_COUNT,
+} EnvelopeKey;
+
+static const char *const ENVELOPE_KEYS[KEY_COUNT] = {
+    "jsonrpc", "id", "method", "params", "result", "error",
+};
+
+/* The ASCII letter that some parser's case folding takes this character for, or the character. */
+static uint32_t fold(uint32_t point)
+{
+    switch (point) {
+    case 0x0130: /* dotted capital I */
+    case 0x0131: /* dotless i */
+        return 'i';
+    case 0x017f: /* long s */
+        return 's';
+    default:
+        return point >= 'A' && point <= 'Z' ? point + ('a' - 'A') : point;
+    }
+}
+
+/* Go's parser ignores the case of keys, and one written in C may stop at a NUL. */
+static bool resembles(Span key, const char *name)
+{
+    for (; *name; name++) {
+        uint32_t point = 0;
+        size_t length = utf8_decode(key, &point);
+        if (length == 0 || fold(point) != (uint32_t)*name)
+            return false;
+        key = (Span){key.data + length, key.size - length};
+    }
+    return key.size == 0 || key.data[0] == '\0';
+}
+
+/* Finds members in one pass. Returns false if another key could be taken for one of them. */
+static bool pick_members(Span object, const char *const *names, size_t count, Span *ret_values)
+{
+    AUTO_BUF Buf decoded = {0};
+    bool distinct = true;
+    Span key;
+    Span value;
+    for (size_t position = 0; jspan_next_member(object, &position, &key, &value);) {
+        buf_truncate(&decoded, 0);
+        jspan_decode(key, &decoded);
+        for (size_t i = 0; i < count; i++) {
+            if (!resembles(buf_span(&decoded), names[i]))
+                continue;
+            if (!span_equal(buf_span(&decoded), span_of(names[i])))
+                distinct = false;
+            else if (!ret_values[i].data)
+                ret_values[i] = value;
+        }
+    }
+    return distinct;
+}
+
+static Span usable_id(Span id)
+{
+    bool scalar = jspan_kind(id) == JSPAN_STRING || jspan_kind(id) == JSPAN_NUMBER;
+    return scalar && id.size <= MESSAGE_MAX_ID_BYTES ? id : (Span){0};
+}
+
+static Span usable_name(Span name)
+{
+    return jspan_kind(name) == JSPAN_STRING && name.size <= MESSAGE_MAX_NAME_BYTES ? name
+                                                                                   : (Span){0};
+}
+
+/* A receiver would respell 1.0 or 1e0, and its response would then match nothing. */
+static bool is_string_or_integer(Span id)
+{
+    if (jspan_kind(id) != JSPAN_NUMBER)
+        return jspan_kind(id) == JSPAN_STRING;
+    return !memchr(id.data, '.', id.size) && !memchr(id.data, 'e', id.size) &&
+           !memchr(id.data, 'E', id.size);
+}
+
+/* Fills in what is called with what. Returns a problem or NULL. */
+static const char *read_target(Message *message)
+{
+    static const char *const KEYS[] = {"name", "arguments"};
+    message->arguments = message->params;
+    bool calls_tool = message_is(message, "tools/call");
+    if (!calls_tool && !message_is(message, "prompts/get"))
+        return NULL;
+
+    Span values[COUNT_OF(KEYS)] = {0};
+    if (!pick_members(message->params, KEYS, COUNT_OF(KEYS), values))
+        return "a key of its params could be mistaken for \"name\" or \"arguments\"";
+    if (!calls_tool || jspan_kind(values[0]) != JSPAN_STRING)
+        return NULL;
+    message->tool = usable_name(values[0]);
+    message->arguments = values[1];
+    return message->tool.data ? NULL : "the name of its tool is longer than 4096 bytes";
+}
+
+static const char *read_call(Message *message, const Span *members)
+{
+    const char *problem = read_target(message);
+    if (!message->method.data)
+        return "its method is not a string of at most 4096 bytes";
+    if (members[KEY_ID].data && !is_string_or_integer(message->id))
+        return "its id is not a string or an integer of at most 1024 bytes";
+    if (members[KEY_RESULT].data || members[KEY_ERROR].data)
+        return "it is both a request and a response";
+    return problem;
+}
+
+static const char *read_response(Message *message, const Span *members)
+{
+    message->is_error = members[KEY_ERROR].data != NULL;
+    message->body = members[message->is_error ? KEY_ERROR : KEY_RESULT];
+    if (message->is_error && members[KEY_RESULT].data)
+        return "it has both a result and an error";
+    if (message->is_error && jspan_kind(message->body) != JSPAN_OBJECT)
+        return "its error is not an object";
+
+    /* A peer that could not read a request cannot say which one it was. */
+    bool anonymous = !members[KEY_ID].data || jspan_kind(members[KEY_ID]) == JSPAN_NULL;
+    if (!message->id.data && !(anonymous && message->is_error))
+        return "it has no id that a request could have";
+    return NULL;
+}
+
+MessageKind message_kind(bool has_id, bool has_method, bool has_body)
+{
+    if (has_method)
+        return has_id ? MESSAGE_REQUEST : MESSAGE_NOTIFICATION;
+    return has_body ? MESSAGE_RESPONSE : MESSAGE_OTHER;
+}
+
+Message message_read(Span value, bool repeats_key)
+{
+    Span members[KEY_COUNT] = {0};
+    bool distinct = pick_members(value, ENVELOPE_KEYS, KEY_COUNT, members);
+    Message message = {
+        .kind = message_kind(members[KEY_ID].data, members[KEY_METHOD].data,
+                             members[KEY_RESULT].data || members[KEY_ERROR].data),
+        .has_version = members[KEY_JSONRPC].data != NULL,
+        .text = value,
+        .id = usable_id(members[KEY_ID]),
+        .method = usable_name(members[KEY_METHOD]),
+        .params = members[KEY_PARAMS],
+    };
+    if (message.kind == MESSAGE_OTHER)
+        message.problem = "it has no method, result or error";
+    else if (message.kind == MESSAGE_RESPONSE)
+        message.problem = read_response(&message, members);
+    else
+        message.problem = read_call(&message, members);
+
+    if (!jspan_is_string(members[KEY_JSONRPC], "2.0"))
+        message.problem = "it lacks \"jsonrpc\": \"2.0\"";
+    if (!distinct)
+        message.problem = "one of its keys could be mistaken for a key of JSON-RPC";
+    if (repeats_key) {
+        message.problem = "it has the same key twice in one object";
+        message.arguments = message.params = message.body = (Span){0};
+    }
+    return message;
+}
+
+bool message_is(const Message *message, const char *method)
+{
+    return jspan_is_string(message->method, method);
+}
+
+void message_put_error(Buf *out, int code, const char *text)
+{
+    /* Escaped first, because strict parsers refuse what jspan_quote() makes of bad UTF-8. */
+    AUTO_BUF Buf escaped = {0};
+    text_escape(&escaped, span_of(text), TEXT_ONE_LINE);
+    buf_printf(out, "{\"code\":%d,\"message\":", code);
+    jspan_quote(out, buf_span(&escaped));
+    buf_add_byte(out, '}');
+}
+
+void message_put_response(Buf *out, Span id, bool is_error, Span body)
+{
+    buf_add_text(out, "{\"jsonrpc\":\"2.0\",\"id\":");
+    buf_add_span(out, id.data ? id : span_of("null"));
+    buf_add_text(out, is_error ? ",\"error\":" : ",\"result\":");
+    buf_add_span(out, body);
+    buf_add_byte(out, '}');
+}
