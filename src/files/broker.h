@@ -1,0 +1,21 @@
+/* The file broker without its descriptors: FUSE requests in, replies out. */
+#pragma once
+#include "files/record.h"
+#include "wire/files.h"
+
+typedef struct Broker Broker;
+
+/* `paths[i]` is where this process finds share i. The caller owns `*ret_broker`. */
+int broker_new(const FilesSetup *setup, char *const *paths, Reporter reporter, Broker **ret_broker,
+               Error *err);
+/* Takes NULL. */
+void broker_free(Broker *broker);
+
+/*
+ * Deals with the first request in `input`, appends any replies to `out`, and returns its size.
+ * Returns 0 if more must come, and fails if the stream makes no sense, after which it must end.
+ */
+int broker_serve(Broker *broker, Span input, Buf *out, Error *err);
+/* Whether a request waits for a lock. If so, call broker_retry() now and then. */
+bool broker_is_waiting(const Broker *broker);
+void broker_retry(Broker *broker, Buf *out);

@@ -1,0 +1,38 @@
+#include "files/confine.h"
+
+#include <fcntl.h>
+#include <seccomp.h>
+
+#include "base/alloc.h"
+#include "files/request.h"
+
+/* No open or openat: openat2 is the only way to a file. */
+#define CALLS \
+    JAIL_BASIC_CALLS "sendmsg recvmsg openat2 statx lstat getdents64 readlinkat faccessat2 " \
+                     "fstatfs pread64 pwritev2 ftruncate fallocate fsync fdatasync flock mkdirat " \
+                     "symlinkat linkat unlinkat renameat renameat2 fchmod fchmodat utimensat "
+
+static const JailRule RULES[] = {
+    JAIL_ALLOW_IF("fcntl", 1, F_OFD_SETLK),
+    JAIL_ALLOW_IF("fcntl", 1, F_OFD_GETLK),
+    JAIL_ALLOW_IF("fcntl", 1, F_DUPFD_CLOEXEC),
+    /* For fdopendir(). */
+    JAIL_ALLOW_IF("fcntl", 1, F_GETFL),
+    JAIL_ALLOW_IF("fcntl", 1, F_SETFD),
+    {0},
+};
+
+void files_jail(const FilesSetup *setup, Jail *jail)
+{
+    for (size_t i = 0; i < setup->share_count; i++) {
+        const Share *share = &setup->shares[i];
+        bool writable = share->kind == SHARE_WRITE || share->kind == SHARE_OWN;
+        AUTO_FREE char *name = xasprintf("/%zu", i);
+        jail_add(jail, writable ? JAIL_WRITE : JAIL_READ, share->source, name);
+    }
+    jail->max_open_files = FILES_MAX_SHARES + HANDLES_MAX + LOCKS_MAX_OWNERS + 64;
+    jail->max_memory_bytes = 1024ULL * 1024 * 1024;
+    bool knows_fchmodat2 = seccomp_syscall_resolve_name("fchmodat2") != __NR_SCMP_ERROR;
+    jail->calls = knows_fchmodat2 ? CALLS "fchmodat2" : CALLS;
+    jail->rules = RULES;
+}

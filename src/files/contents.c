@@ -1,0 +1,141 @@
+/* Opening, reading and closing files. */
+#include <errno.h>
+#include <fcntl.h>
+
+#include "files/permit.h"
+
+/* A toolchain file is read by its node, and has this in place of a handle. */
+enum {
+    NO_HANDLE = 0
+};
+
+int open_node(const Node *node, const Spot *spot, int flags)
+{
+    AUTO_CLOSE int fd = spot_open(spot, flags, 0);
+    if (fd < 0)
+        return fd;
+    struct stat st;
+    if (fstat(fd, &st) < 0)
+        return -errno;
+    return node_matches(node, &st) ? MOVE_FD(fd) : -ESTALE;
+}
+
+/* Returns a borrowed descriptor. */
+static int open_system(Broker *broker, const Node *node)
+{
+    if (broker->system_node == node->id)
+        return broker->system_fd;
+    Spot spot;
+    int r = S_ISREG(node->type) ? locate_node(broker, node, &spot) : -EINVAL;
+    if (r < 0)
+        return r;
+    int fd = spot.origin ? -EBADF : open_node(node, &spot, O_RDONLY);
+    if (fd < 0)
+        return fd;
+    close_fd(&broker->system_fd);
+    broker->system_node = node->id;
+    broker->system_fd = fd;
+    return fd;
+}
+
+int reply_handle(Broker *broker, const Request *request, Node *node, int fd, bool writable)
+{
+    /*
+     * Past the page cache, a read costs one round trip and sees what the host has now. A flush
+     * serves only to end record locks, which for a reader can wait for the release.
+     */
+    struct fuse_open_out out = {
+        .fh = handles_add(&broker->nodes, node, fd, writable)->id,
+        .open_flags = (broker->direct_io ? FOPEN_DIRECT_IO : 0) | (writable ? 0 : FOPEN_NOFLUSH),
+    };
+    return REPLY(request, out);
+}
+
+int reply_open(Broker *broker, const Request *request, Node *node, uint32_t flags)
+{
+    bool writes = (flags & O_ACCMODE) != O_RDONLY || (flags & O_TRUNC);
+    Spot spot;
+    struct stat st;
+    int r = S_ISREG(node->type) ? locate_node(broker, node, &spot) : -EINVAL;
+    if (r < 0)
+        return r;
+    if (!spot.origin) {
+        struct fuse_open_out out = {NO_HANDLE, FOPEN_KEEP_CACHE | FOPEN_NOFLUSH};
+        r = writes ? -EROFS : open_system(broker, node);
+        return r < 0 ? r : REPLY(request, out);
+    }
+
+    r = handles_full(&broker->nodes) ? -ENFILE : stat_node(broker, node, &spot, &st);
+    if (r == 0)
+        r = writes ? permit_edit(broker, OP_WRITE, &spot, &st)
+                   : permit_read(broker, OP_READ, &spot);
+    if (r < 0)
+        return r;
+    int access = (flags & O_ACCMODE) == O_WRONLY ? O_WRONLY : O_RDWR;
+    AUTO_CLOSE int fd = open_node(node, &spot, writes ? access : O_RDONLY);
+    if (fd < 0)
+        return fd;
+    /* Only now, when it is certain which file this is. */
+    r = flags & O_TRUNC ? change_size(fd, 0) : 0;
+    return r < 0 ? r : reply_handle(broker, request, node, MOVE_FD(fd), writes);
+}
+
+int handle_open(Broker *broker, const Request *request)
+{
+    return reply_open(broker, request, request->node, request->in.open.flags);
+}
+
+static int file_of(const Broker *broker, uint64_t id)
+{
+    const Handle *handle = handles_get(&broker->nodes, id);
+    return handle && handle->fd >= 0 ? handle->fd : -EBADF;
+}
+
+int handle_read(Broker *broker, const Request *request)
+{
+    const struct fuse_read_in *in = &request->in.read;
+    if (in->size > FILES_MAX_IO_BYTES || in->offset > INT64_MAX)
+        return -EINVAL;
+    int fd = in->fh == NO_HANDLE ? open_system(broker, request->node) : file_of(broker, in->fh);
+    if (fd < 0)
+        return fd;
+    ssize_t size = pread(fd, buf_reserve(request->out, in->size), in->size, (off_t)in->offset);
+    if (size < 0)
+        return -errno;
+    buf_commit(request->out, (size_t)size);
+    return 0;
+}
+
+static int synchronize(int fd, const struct fuse_fsync_in *in)
+{
+    if (fd < 0)
+        return fd;
+    return (in->fsync_flags & FUSE_FSYNC_FDATASYNC ? fdatasync(fd) : fsync(fd)) < 0 ? -errno : 0;
+}
+
+int handle_fsync(Broker *broker, const Request *request)
+{
+    const struct fuse_fsync_in *in = &request->in.fsync;
+    return in->fh == NO_HANDLE ? 0 : synchronize(file_of(broker, in->fh), in);
+}
+
+int handle_fsyncdir(Broker *broker, const Request *request)
+{
+    Spot spot;
+    int r = locate_node(broker, request->node, &spot);
+    if (r < 0 || !spot.origin)
+        return r;
+    AUTO_CLOSE int fd = spot_open(&spot, O_RDONLY | O_DIRECTORY, 0);
+    return synchronize(fd, &request->in.fsync);
+}
+
+int handle_release(Broker *broker, const Request *request)
+{
+    Handle *handle = handles_get(&broker->nodes, request->in.release.fh);
+    if (handle) {
+        locks_release_handle(broker, handle);
+        listing_drop(broker, handle);
+        handles_remove(&broker->nodes, handle);
+    }
+    return 0;
+}

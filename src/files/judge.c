@@ -1,0 +1,124 @@
+#include "files/judge.h"
+
+#include "base/alloc.h"
+#include "base/path.h"
+#include "files/repository.h"
+
+void judge_init(Judge *judge, const Shares *shares, const StrList *private_paths)
+{
+    *judge = (Judge){.shares = shares};
+    STRLIST_FOREACH (path, private_paths)
+        strlist_take(&judge->private_paths, rules_fold(path));
+    strlist_add_all(&judge->pins, judge->private_paths.items);
+    for (const OpenShare *share = shares->items; share < shares->items + shares->count; share++) {
+        /* A writable file may be replaced, which is how most programs save one. */
+        if (share->kind == SHARE_WRITE && share->file_name)
+            strlist_take(&judge->pins, path_parent(share->folded_source));
+        else if (share_is_grant(share))
+            strlist_add(&judge->pins, share->folded_source);
+    }
+}
+
+void judge_free(Judge *judge)
+{
+    for (size_t i = 0; i < judge->alias_count; i++) {
+        free(judge->aliases[i].real);
+        free(judge->aliases[i].spelling);
+    }
+    free(judge->aliases);
+    strlist_free(&judge->private_paths);
+    strlist_free(&judge->pins);
+}
+
+size_t spot_beneath(const Spot *spot)
+{
+    return rules_depth(path_beneath(spot->share->source, spot->host));
+}
+
+static Bars judge_private(const Judge *judge, const Spot *spot, const char *folded)
+{
+    STRLIST_FOREACH (path, &judge->private_paths) {
+        const char *inside = path_beneath(path, spot->share->folded_source);
+        if (path_beneath(path, folded) && !(inside && inside[0]))
+            return BAR_PRIVATE;
+    }
+    return 0;
+}
+
+static Bars judge_by_grants(const Judge *judge, const Spot *spot, const char *folded)
+{
+    const Shares *shares = judge->shares;
+    Bars bars = 0;
+    for (const OpenShare *share = shares->items; share < shares->items + shares->count; share++) {
+        const char *rest = path_beneath(share->folded_source, folded);
+        if (!rest || !share_is_grant(share))
+            continue;
+        /* Another case of a read-only grant's name may well be the same folder. */
+        if (share->kind == SHARE_READ &&
+            rules_depth(share->source) > rules_depth(spot->share->source))
+            bars |= BAR_READ_ONLY;
+        /* The user named it through a link, such as ~/.config, and the host does too. */
+        if (strcmp(share->source, share->target) != 0) {
+            AUTO_FREE char *target = rules_fold(share->target);
+            AUTO_FREE char *spelling = path_join(target, rest);
+            bars |= rules_judge(spelling, spot_beneath(spot));
+        }
+    }
+    return bars;
+}
+
+static Bars judge_by_aliases(const Judge *judge, const Spot *spot, const char *folded)
+{
+    Bars bars = 0;
+    for (size_t i = 0; i < judge->alias_count; i++) {
+        const Alias *alias = &judge->aliases[i];
+        const char *rest = path_beneath(alias->real, folded);
+        if (!rest)
+            continue;
+        bool named = path_beneath(alias->real, spot->share->folded_source);
+        AUTO_FREE char *spelling = path_join(alias->spelling, rest);
+        bars |=
+            rules_judge(spelling, named ? spot_beneath(spot) : alias->beneath + rules_depth(rest));
+    }
+    return bars;
+}
+
+static Bars judge_granted(const Judge *judge, const Spot *spot, const char *folded)
+{
+    Bars bars = rules_judge(folded, spot_beneath(spot)) | judge_by_grants(judge, spot, folded) |
+                judge_by_aliases(judge, spot, folded);
+    AUTO_FREE char *in_repository = repository_spelling(judge->shares, spot, folded);
+    if (in_repository)
+        bars |= BAR_OBEYED;
+    STRLIST_FOREACH (pin, &judge->pins)
+        if (path_beneath(folded, pin))
+            bars |= BAR_PINNED;
+    return bars;
+}
+
+Bars judge_spot(const Judge *judge, const Spot *spot)
+{
+    if (!spot->share)
+        return BAR_READ_ONLY;
+    AUTO_FREE char *folded = rules_fold(spot->host);
+    Bars bars = judge_private(judge, spot, folded);
+    if (spot->share->kind == SHARE_SYSTEM || spot->share->kind == SHARE_READ)
+        bars |= BAR_READ_ONLY;
+    if (spot->share->kind == SHARE_SYSTEM && spot_beneath(spot) > 0)
+        bars |= rules_judge_system(folded);
+    if (share_is_grant(spot->share))
+        bars |= judge_granted(judge, spot, folded);
+    return bars;
+}
+
+bool judge_hides(const Judge *judge, const Spot *spot, Bars bars)
+{
+    if (!(bars & BARS_HIDING))
+        return false;
+    const Shares *shares = judge->shares;
+    for (const OpenShare *share = shares->items; share < shares->items + shares->count; share++)
+        if (share_is_grant(spot->share) && share_is_grant(share) &&
+            path_beneath(spot->host, share->source))
+            return false;
+    return true;
+}

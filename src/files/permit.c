@@ -1,0 +1,221 @@
+#include "files/permit.h"
+
+#include <errno.h>
+
+#include "base/alloc.h"
+#include "base/path.h"
+#include "files/repository.h"
+
+static int decide(Broker *broker, const Action *action, const Spot *barred, Bars bars)
+{
+    if (bars)
+        return record_denied(&broker->recorder, action, barred, bars);
+    record_allowed(&broker->recorder, action);
+    return 0;
+}
+
+int permit_read(Broker *broker, Op op, const Spot *spot)
+{
+    Bars bars = judge_spot(&broker->judge, spot) & BARS_HIDING;
+    if (op == OP_LIST && !judge_hides(&broker->judge, spot, bars))
+        bars = 0;
+    return decide(broker, &(Action){op, spot}, spot, bars);
+}
+
+static OwnLinks *find_own_links(const Broker *broker, const struct stat *st)
+{
+    FileId file = file_id(st);
+    OwnLinks *found;
+    HASH_FIND(hh, broker->own_links, &file, sizeof(file), found);
+    return found;
+}
+
+/* Its other names may be protected, or outside every grant, as in pnpm's store. */
+static bool has_unknown_names(const Broker *broker, const Spot *spot, const struct stat *st)
+{
+    return S_ISREG(st->st_mode) && st->st_nlink > 1 && share_is_grant(spot->share) &&
+           !spot->share->file_name && !find_own_links(broker, st);
+}
+
+int permit_edit(Broker *broker, Op op, const Spot *spot, const struct stat *st)
+{
+    Bars bars = judge_spot(&broker->judge, spot) & BARS_WRITING;
+    /* Git touches the objects that a local clone shares with its origin. */
+    if (op != OP_TOUCH && has_unknown_names(broker, spot, st))
+        bars |= BAR_LINKED;
+    return decide(broker, &(Action){op, spot}, spot, bars);
+}
+
+/* What forbids something of `type` to take or leave the name `spot`. */
+static Bars bars_on_name(const Broker *broker, const Spot *spot, mode_t type)
+{
+    Bars relevant = BARS_WRITING | BAR_PINNED | (S_ISREG(type) ? 0 : BAR_ANCHOR);
+    return judge_spot(&broker->judge, spot) & relevant;
+}
+
+/* What forbids the name to come into being or to vanish, as opposed to being replaced. */
+static Bars bars_on_presence(const Broker *broker, const Spot *spot)
+{
+    bool matters = share_is_grant(spot->share) && repository_depends_on(&broker->shares, spot);
+    return matters ? BAR_REPOSITORY : 0;
+}
+
+int permit_make(Broker *broker, Op op, const Spot *spot, const char *target)
+{
+    /* A new folder is empty, and whatever goes into it is judged in its turn. */
+    Bars bars = op == OP_SYMLINK ? bars_on_name(broker, spot, S_IFLNK)
+                                 : judge_spot(&broker->judge, spot) & BARS_WRITING;
+    return decide(broker, &(Action){op, spot, target}, spot, bars | bars_on_presence(broker, spot));
+}
+
+/* Sets the type of what is at `spot`, or 0 for nothing. Special files are not ours to touch. */
+static int find_type(const Spot *spot, mode_t *ret_type)
+{
+    struct stat st = {0};
+    int r = spot_stat(spot, &st);
+    *ret_type = r < 0 ? 0 : st.st_mode & S_IFMT;
+    if (r < 0)
+        return r == -ENOENT ? 0 : r;
+    return type_is_served(st.st_mode) ? 0 : -EACCES;
+}
+
+int permit_remove(Broker *broker, const Spot *spot)
+{
+    mode_t type;
+    int r = find_type(spot, &type);
+    if (r < 0 || !type)
+        return r < 0 ? r : -ENOENT;
+    Bars bars = bars_on_name(broker, spot, type) | bars_on_presence(broker, spot);
+    /* Only an empty folder can be removed, and that carries nothing out of place. */
+    if (S_ISDIR(type))
+        bars &= ~(Bars)BAR_ANCHOR;
+    return decide(broker, &(Action){OP_REMOVE, spot}, spot, bars);
+}
+
+int permit_link(Broker *broker, const Spot *from, const struct stat *st, const Spot *to)
+{
+    const Action action = {OP_LINK, from, to->guest};
+    Bars bars = judge_spot(&broker->judge, from) & BARS_WRITING;
+    if (bars)
+        return decide(broker, &action, from, bars);
+    if (HASH_COUNT(broker->own_links) >= OWN_LINKS_MAX)
+        return -EMLINK;
+    bars = bars_on_name(broker, to, st->st_mode) | bars_on_presence(broker, to);
+    if (!bars && st->st_nlink == 1 && !find_own_links(broker, st)) {
+        OwnLinks *links = NEW(OwnLinks);
+        links->file = file_id(st);
+        HASH_ADD(hh, broker->own_links, file, sizeof(links->file), links);
+    }
+    return decide(broker, &action, to, bars);
+}
+
+typedef struct {
+    const Broker *broker;
+    const Spot *from;
+    const Spot *to;
+    StrList folders; /* still to look into, as paths beneath `from` */
+    size_t names;
+} Move;
+
+static Bars rules_on(const Spot *spot)
+{
+    AUTO_FREE char *folded = rules_fold(spot->host);
+    return rules_judge(folded, spot_beneath(spot));
+}
+
+static int compare_moved(void *context, const Spot *child, mode_t type, ino_t ino)
+{
+    (void)ino;
+    Move *move = context;
+    const char *rest = path_beneath(move->from->host, child->host);
+    Spot moved;
+    if (++move->names > PERMIT_MAX_MOVED_NAMES ||
+        shares_locate_child(&move->broker->shares, move->to, rest, &moved) < 0)
+        return -E2BIG;
+    Bars changed = rules_on(child) ^ rules_on(&moved);
+    if (changed & (BARS_WRITING | (S_ISLNK(type) ? BAR_ANCHOR : 0)))
+        return -EACCES;
+    if (S_ISDIR(type))
+        strlist_add(&move->folders, rest);
+    return 0;
+}
+
+static bool in_packages(const Spot *spot)
+{
+    AUTO_FREE char *folded = rules_fold(spot->host);
+    return rules_in_packages(folded, spot_beneath(spot));
+}
+
+/*
+ * Rules match at any depth, so moving a folder that is no anchor changes nothing for the names in
+ * it, unless it enters or leaves node_modules. Then each must be judged the same in both places.
+ */
+static Bars bars_on_contents(const Broker *broker, const Spot *from, const Spot *to)
+{
+    if (!share_is_grant(from->share) || in_packages(from) == in_packages(to))
+        return 0;
+    Move move = {broker, from, to};
+    strlist_add(&move.folders, "");
+    int r = 0;
+    for (size_t i = 0; r == 0 && i < move.folders.count; i++) {
+        AUTO_FREE char *rest = MOVE_PTR(move.folders.items[i]);
+        Spot folder;
+        r = shares_locate_child(&broker->shares, from, rest, &folder);
+        if (r == 0)
+            r = spot_list(&broker->shares, &folder, compare_moved, &move);
+    }
+    strlist_free(&move.folders);
+    return r < 0 ? BAR_ANCHOR : 0;
+}
+
+int permit_rename(Broker *broker, const Spot *from, const Spot *to, bool exchange)
+{
+    mode_t moved;
+    mode_t replaced = 0;
+    int r = find_type(from, &moved);
+    if (r == 0)
+        r = find_type(to, &replaced);
+    if (r < 0 || !moved)
+        return r < 0 ? r : -ENOENT;
+
+    const Action action = {OP_RENAME, from, to->guest};
+    mode_t strictest = replaced && S_ISREG(moved) ? replaced : moved;
+    Bars bars = bars_on_name(broker, from, strictest) | bars_on_presence(broker, from);
+    if (bars)
+        return decide(broker, &action, from, bars);
+    bars = bars_on_name(broker, to, strictest) | (replaced ? 0 : bars_on_presence(broker, to));
+    if (!bars && from->route != to->route)
+        return -EXDEV;
+    if (!bars && S_ISDIR(moved))
+        bars = bars_on_contents(broker, from, to);
+    if (!bars && exchange && S_ISDIR(replaced))
+        bars = bars_on_contents(broker, to, from);
+    r = decide(broker, &action, to, bars);
+    if (r == 0 && exchange)
+        record_allowed(&broker->recorder, &(Action){OP_RENAME, to, from->guest});
+    return r;
+}
+
+bool disk_has_room(const struct statfs *disk, uint64_t size)
+{
+    const uint64_t most_reserved = 256ULL * 1024 * 1024;
+    uint64_t block = (uint64_t)disk->f_frsize;
+    uint64_t share = disk->f_blocks * block / 50;
+    uint64_t reserved = share < most_reserved ? share : most_reserved;
+    uint64_t available = disk->f_bavail * block;
+    /* Some file systems do not know their size. */
+    return disk->f_blocks == 0 || (available >= reserved && size <= available - reserved);
+}
+
+int permit_growth(Broker *broker, const Handle *handle, uint64_t size)
+{
+    struct statfs disk;
+    if (fstatfs(handle->fd, &disk) < 0)
+        return -errno;
+    if (disk_has_room(&disk, size))
+        return 0;
+    Spot spot;
+    if (node_locate(handle->node, &broker->shares, &spot) < 0)
+        return -ENOSPC;
+    return decide(broker, &(Action){OP_WRITE, &spot}, &spot, BAR_NO_SPACE);
+}

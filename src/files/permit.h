@@ -1,0 +1,27 @@
+/*
+ * The decision on each open and change. Every function puts its action on record, allowed or not,
+ * and returns 0 or the guest's negative errno. None changes the host.
+ */
+#pragma once
+#include <sys/statfs.h>
+
+#include "files/request.h"
+
+enum {
+    /* The most names that are checked when a folder moves into or out of node_modules. */
+    PERMIT_MAX_MOVED_NAMES = 200000
+};
+
+int permit_read(Broker *broker, Op op, const Spot *spot);
+/* A change to the content or attributes of what `st` describes. */
+int permit_edit(Broker *broker, Op op, const Spot *spot, const struct stat *st);
+/* OP_CREATE, OP_MKDIR, or OP_SYMLINK with its `target`. */
+int permit_make(Broker *broker, Op op, const Spot *spot, const char *target);
+int permit_remove(Broker *broker, const Spot *spot);
+int permit_link(Broker *broker, const Spot *from, const struct stat *st, const Spot *to);
+int permit_rename(Broker *broker, const Spot *from, const Spot *to, bool exchange);
+/* Adding `size` bytes through a handle that was permitted. Only a refusal is recorded. */
+int permit_growth(Broker *broker, const Handle *handle, uint64_t size);
+
+/* Whether `size` more bytes leave at least 256 MiB or 2% free, whichever is less. */
+bool disk_has_room(const struct statfs *disk, uint64_t size);

@@ -1,0 +1,137 @@
+#include "files/record.h"
+
+#include <errno.h>
+
+#include "base/alloc.h"
+#include "base/path.h"
+#include "base/text.h"
+
+enum {
+    /* A longer one would be cut off, and no longer safe to paste. */
+    MAX_SUGGESTED_BYTES = 600
+};
+
+static const struct {
+    const char *name;
+    const char *phrase;
+} OPS[] = {
+    [OP_LOOKUP] = {"lookup", "access to"},
+    [OP_READ] = {"read", "to read"},
+    [OP_LIST] = {"list", "to list"},
+    [OP_WRITE] = {"write", "a write to"},
+    [OP_TRUNCATE] = {"truncate", "a write to"},
+    [OP_CHMOD] = {"chmod", "a change to"},
+    [OP_TOUCH] = {"touch", "a change to"},
+    [OP_CREATE] = {"create", "a write to"},
+    [OP_MKDIR] = {"mkdir", "to make"},
+    [OP_SYMLINK] = {"symlink", "a link at"},
+    [OP_LINK] = {"link", "a link at"},
+    [OP_REMOVE] = {"remove", "to remove"},
+    [OP_RENAME] = {"rename", "a change to"},
+};
+
+typedef struct {
+    Bar bar;
+    int code;
+    const char *reason; /* for the record */
+    const char *why;    /* for the user */
+    bool grantable;
+} Refusal;
+
+/* The first that applies is given. */
+static const Refusal REFUSALS[] = {
+    {BAR_PRIVATE, EACCES, "private to fourwalls", "No server may use fourwalls' own folders.",
+     false},
+    {BAR_SECRET, EACCES, "hidden name", "Names that usually hold credentials are hidden.", true},
+    {BAR_READ_ONLY, EROFS, "read-only grant", "It was granted with --read, which forbids changes.",
+     true},
+    {BAR_OBEYED, EACCES, "read-only name",
+     "Programs on the host run or obey this path unasked, so it is read-only.", true},
+    {BAR_LINKED, EACCES, "has other hard links",
+     "The file has other hard links, which would change with it.", true},
+    {BAR_REPOSITORY, EACCES, "makes or unmakes a git repository",
+     "That would make or unmake a git repository, whose settings git obeys. Do it on the host.",
+     false},
+    {BAR_ANCHOR | BAR_PINNED, EACCES, "holds a protected path",
+     "That would move a protected or granted path into or out of place. Do it on the host.", false},
+    {BAR_NO_SPACE, ENOSPC, "disk nearly full",
+     "It would leave the host's disk nearly full. Free some space there.", false},
+};
+
+static void report(const Recorder *recorder, const Action *action, const char *denial)
+{
+    recorder->reporter.file(&(FileReport){
+        .op = span_of(OPS[action->op].name),
+        .path = span_of(action->spot->guest),
+        .to = span_of(action->to ?: ""),
+        .denial = span_of(denial),
+    });
+}
+
+void record_allowed(Recorder *recorder, const Action *action)
+{
+    if (action->spot->origin)
+        report(recorder, action, "");
+}
+
+/* Appends the narrowest option that would allow `op`. */
+static void suggest(Buf *fix, Op op, const Spot *spot, Bars bars)
+{
+    struct stat st;
+    bool exists = spot_stat(spot, &st) == 0;
+    bool of_folder = op >= OP_CREATE && bars == BAR_READ_ONLY;
+    bool moves = op == OP_REMOVE || op == OP_RENAME;
+    bool is_new_git = !exists && strcmp(path_name(spot->guest), ".git") == 0;
+    AUTO_FREE char *path = of_folder ? path_parent(spot->guest) : xstrdup(spot->guest);
+    AUTO_FREE char *word = text_shell_word(path);
+    const char *option = op <= OP_LIST ? "--read" : "--write";
+
+    if (is_new_git || op == OP_SYMLINK || (moves && exists && !S_ISREG(st.st_mode))) {
+        if (!of_folder) {
+            buf_add_text(fix, " Do it on the host.");
+            return;
+        }
+    }
+    if (strlen(word) > MAX_SUGGESTED_BYTES)
+        buf_printf(fix, " To allow it, grant that path with %s.", option);
+    else if (op > OP_LIST && strcmp(path, spot->share->target) == 0)
+        buf_printf(fix, " To allow changes, replace that with: %s %s", option, word);
+    else if (exists || of_folder)
+        buf_printf(fix, " To allow it, add: %s %s", option, word);
+    else
+        buf_printf(fix, " To allow it, create it first, then add: %s %s", option, word);
+}
+
+static void explain(Recorder *recorder, Op op, const Spot *spot, const Refusal *refusal, Bars bars)
+{
+    if (recorder->explained.count > RECORD_MAX_NOTICES ||
+        strlist_has(&recorder->explained, spot->guest))
+        return;
+    strlist_add(&recorder->explained, spot->guest);
+
+    Error message;
+    if (recorder->explained.count > RECORD_MAX_NOTICES) {
+        error_record(&message, -EACCES, "refused more paths, and will not mention the rest");
+        error_advise(&message, "To see them all, run: fourwalls log");
+    } else {
+        AUTO_BUF Buf fix = {0};
+        buf_add_text(&fix, refusal->why);
+        if (refusal->grantable)
+            suggest(&fix, op, spot, bars & BARS_WRITING);
+        error_record(&message, -refusal->code, "refused %s %s", OPS[op].phrase, spot->guest);
+        error_advise(&message, "%s", fix.data);
+    }
+    recorder->reporter.notice(&message);
+}
+
+int record_denied(Recorder *recorder, const Action *action, const Spot *barred, Bars bars)
+{
+    const Refusal *refusal = REFUSALS;
+    while (!(refusal->bar & bars) && refusal < REFUSALS + COUNT_OF(REFUSALS) - 1)
+        refusal++;
+    if (action->spot->origin && barred->origin) {
+        report(recorder, action, refusal->reason);
+        explain(recorder, action->op, barred, refusal, bars);
+    }
+    return -refusal->code;
+}

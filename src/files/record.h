@@ -1,0 +1,47 @@
+/* Puts opens, changes and refusals on record, and explains each refusal to the user once. */
+#pragma once
+#include "files/rules.h"
+#include "files/shares.h"
+
+enum {
+    RECORD_MAX_NOTICES = 50
+};
+
+/* report_file() and report_notice(), but for tests. */
+typedef struct {
+    void (*file)(const FileReport *report);
+    void (*notice)(const Error *notice);
+} Reporter;
+
+typedef struct {
+    Reporter reporter;
+    StrList explained; /* guest paths */
+} Recorder;
+
+typedef enum {
+    OP_LOOKUP,
+    OP_READ,
+    OP_LIST,
+    OP_WRITE,
+    OP_TRUNCATE,
+    OP_CHMOD,
+    OP_TOUCH,
+    /* From here on they change a folder. */
+    OP_CREATE,
+    OP_MKDIR,
+    OP_SYMLINK,
+    OP_LINK,
+    OP_REMOVE,
+    OP_RENAME,
+} Op;
+
+typedef struct {
+    Op op;
+    const Spot *spot;
+    const char *to; /* the new name or the link's target, or NULL */
+} Action;
+
+/* Returns once the action is on record. The toolchain is not recorded. */
+void record_allowed(Recorder *recorder, const Action *action);
+/* The same for an action that `bars` on `barred` forbid. Returns the guest's negative errno. */
+int record_denied(Recorder *recorder, const Action *action, const Spot *barred, Bars bars);

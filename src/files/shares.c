@@ -1,0 +1,236 @@
+#include "files/shares.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+
+#include "base/alloc.h"
+#include "base/path.h"
+#include "base/sys.h"
+#include "files/rules.h"
+
+int shares_add(Shares *shares, const Share *share, const char *path, Error *err)
+{
+    struct stat st;
+    if (lstat(path, &st) < 0)
+        return error_sys(err, -errno, "cannot share %s", share->source);
+    if (!S_ISDIR(st.st_mode) && !S_ISREG(st.st_mode)) {
+        int r = error_usage(err, -EINVAL, "%s is neither a file nor a folder", share->source);
+        return error_fix(err, r, "Sockets, pipes and devices cannot be granted.");
+    }
+    AUTO_FREE char *folder = S_ISDIR(st.st_mode) ? xstrdup(path) : path_parent(path);
+    int fd = sys_open_canonical(folder, O_PATH | O_DIRECTORY);
+    if (fd < 0)
+        return error_sys(err, fd, "cannot share %s", share->source);
+    *ARRAY_PUSH(shares->items, shares->count) = (OpenShare){
+        .kind = share->kind,
+        .source = xstrdup(share->source),
+        .target = xstrdup(share->target),
+        .folded_source = rules_fold(share->source),
+        .folder_fd = fd,
+        .file_name = S_ISDIR(st.st_mode) ? NULL : xstrdup(path_name(path)),
+    };
+    return 0;
+}
+
+void shares_free(Shares *shares)
+{
+    for (size_t i = 0; i < shares->count; i++) {
+        OpenShare *share = &shares->items[i];
+        close_fd(&share->folder_fd);
+        free(share->source);
+        free(share->target);
+        free(share->folded_source);
+        free(share->file_name);
+    }
+    free(shares->items);
+    *shares = (Shares){0};
+}
+
+static int join(char ret_path[PATH_MAX], const char *folder, const char *rest)
+{
+    const char *slash = rest[0] && folder[1] ? "/" : "";
+    int size = snprintf(ret_path, PATH_MAX, "%s%s%s", folder, slash, rest);
+    return size < PATH_MAX ? 0 : -ENAMETOOLONG;
+}
+
+/* Of two grants of one path, the stricter decides. */
+static const OpenShare *longest_grant(const Shares *shares, const char *host)
+{
+    const OpenShare *best = NULL;
+    for (const OpenShare *share = shares->items; share < shares->items + shares->count; share++) {
+        if (!share_is_grant(share) || !path_beneath(share->source, host))
+            continue;
+        if (!best || strlen(share->source) > strlen(best->source) ||
+            (share->kind == SHARE_READ && strcmp(share->source, best->source) == 0))
+            best = share;
+    }
+    return best;
+}
+
+/*
+ * Each share is a mount of its own, which no rename can cross and in which a single file can never
+ * be replaced. So a grant is reached through the widest one of its kind around it.
+ */
+static const OpenShare *widest_route(const Shares *shares, const OpenShare *grant)
+{
+    const OpenShare *best = grant;
+    for (const OpenShare *share = shares->items; share < shares->items + shares->count; share++) {
+        bool fits = share->kind == grant->kind || (share->kind == SHARE_WRITE && grant->file_name);
+        const char *rest = fits ? path_beneath(share->source, best->source) : NULL;
+        if (rest && rest[0])
+            best = share;
+    }
+    return best;
+}
+
+static int locate_system(const Shares *shares, const char *rest, Spot *spot)
+{
+    int r = join(spot->guest, "/", rest);
+    for (const OpenShare *share = shares->items; share < shares->items + shares->count; share++)
+        if (share->kind == SHARE_SYSTEM && path_beneath(share->target, spot->guest) &&
+            (!spot->share || strlen(share->target) >= strlen(spot->share->target)))
+            spot->share = spot->route = share;
+    if (r < 0 || !spot->share)
+        return r;
+    return join(spot->host, spot->share->source, path_beneath(spot->share->target, spot->guest));
+}
+
+int shares_locate(const Shares *shares, const OpenShare *origin, const char *rest, Spot *ret_spot)
+{
+    ret_spot->origin = ret_spot->share = ret_spot->route = origin;
+    ret_spot->host[0] = '\0';
+    if (!origin)
+        return locate_system(shares, rest, ret_spot);
+    if (join(ret_spot->guest, origin->target, rest) < 0 ||
+        join(ret_spot->host, origin->source, rest) < 0)
+        return -ENAMETOOLONG;
+    if (share_is_grant(origin)) {
+        ret_spot->share = longest_grant(shares, ret_spot->host);
+        ret_spot->route = widest_route(shares, ret_spot->share);
+    }
+    return 0;
+}
+
+int shares_locate_host(const Shares *shares, const char *path, Spot *ret_spot)
+{
+    const OpenShare *grant = longest_grant(shares, path);
+    if (!grant)
+        return -ENOENT;
+    return shares_locate(shares, grant, path_beneath(grant->source, path), ret_spot);
+}
+
+int shares_locate_child(const Shares *shares, const Spot *folder, const char *name, Spot *ret_spot)
+{
+    const char *top = folder->origin ? folder->origin->target : "/";
+    AUTO_FREE char *rest = path_join(path_beneath(top, folder->guest), name);
+    return shares_locate(shares, folder->origin, rest, ret_spot);
+}
+
+const char *share_mounted_beneath(const OpenShare *share, const Spot *spot)
+{
+    /* A kept folder needs a mount point even inside a grant that lacks it. */
+    bool belongs = spot->origin ? share->kind == SHARE_OWN && share_is_grant(spot->origin)
+                                : share->kind == SHARE_SYSTEM;
+    return belongs ? path_beneath(spot->guest, share->target) : NULL;
+}
+
+/* The path from the route's descriptor, or NULL if the host can have nothing there. */
+static const char *route_path(const Spot *spot)
+{
+    if (!spot->route)
+        return NULL;
+    const char *rest = path_beneath(spot->route->source, spot->host);
+    if (spot->route->file_name)
+        return rest[0] ? NULL : spot->route->file_name;
+    return rest[0] ? rest : ".";
+}
+
+int spot_open(const Spot *spot, int flags, mode_t mode)
+{
+    const char *path = route_path(spot);
+    if (!path)
+        return -ENOENT;
+    /* The name may be a FIFO by now, which must not hold us up. */
+    flags |= O_NOFOLLOW | (flags & O_PATH ? 0 : O_NONBLOCK | O_NOCTTY);
+    return sys_open_beneath(spot->route->folder_fd, path, flags, mode);
+}
+
+int spot_stat(const Spot *spot, struct stat *ret_st)
+{
+    AUTO_CLOSE int fd = spot_open(spot, O_PATH, 0);
+    if (fd < 0)
+        return fd;
+    return fstat(fd, ret_st) < 0 ? -errno : 0;
+}
+
+int spot_entry(const Spot *spot, Entry *ret_entry)
+{
+    const char *path = route_path(spot);
+    if (!path)
+        return -ENOENT;
+    const char *name = path_name(path);
+    AUTO_FREE char *folder = name == path ? xstrdup(".") : xstrndup(path, (size_t)(name - path));
+    int fd = sys_open_beneath(spot->route->folder_fd, folder, O_PATH | O_DIRECTORY, 0);
+    if (fd < 0)
+        return fd;
+    *ret_entry = (Entry){fd, name};
+    return 0;
+}
+
+void entry_close(Entry *entry)
+{
+    close_fd(&entry->folder_fd);
+}
+
+int spot_read_link(const Spot *spot, char *ret_target)
+{
+    AUTO_CLOSE int fd = spot_open(spot, O_PATH, 0);
+    if (fd < 0)
+        return fd;
+    ssize_t size = readlinkat(fd, "", ret_target, PATH_MAX - 1);
+    if (size < 0)
+        return -errno;
+    ret_target[size] = '\0';
+    return 0;
+}
+
+static mode_t type_of(DIR *folder, const struct dirent *entry)
+{
+    struct stat st;
+    if (entry->d_type != DT_UNKNOWN)
+        return DTTOIF(entry->d_type);
+    if (fstatat(dirfd(folder), entry->d_name, &st, AT_SYMLINK_NOFOLLOW) < 0)
+        return 0;
+    return st.st_mode & S_IFMT;
+}
+
+int spot_list(const Shares *shares, const Spot *folder, SpotVisitor visit, void *context)
+{
+    int fd = spot_open(folder, O_RDONLY | O_DIRECTORY, 0);
+    if (fd < 0)
+        return fd;
+    DIR *stream = fdopendir(fd);
+    if (!stream) {
+        close(fd);
+        return -EIO;
+    }
+    Spot child;
+    int r = 0;
+    while (r == 0) {
+        errno = 0;
+        const struct dirent *entry = readdir(stream);
+        if (!entry) {
+            r = -errno;
+            break;
+        }
+        if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
+            continue;
+        r = shares_locate_child(shares, folder, entry->d_name, &child);
+        if (r == 0)
+            r = visit(context, &child, type_of(stream, entry), entry->d_ino);
+    }
+    closedir(stream);
+    return r;
+}
