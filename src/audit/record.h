@@ -6,6 +6,14 @@
 #include "base/strlist.h"
 #include "wire/report.h"
 
+#define RECORD_MAX_BYTES (16ULL * 1024 * 1024 * 1024)
+
+enum {
+    RECORD_VERSION = 1,
+    /* Above the largest report with all of its text escaped. */
+    RECORD_MAX_LINE_BYTES = 2 * MCP_MAX_MESSAGE_BYTES,
+};
+
 typedef struct Record Record;
 
 typedef struct {
@@ -14,6 +22,7 @@ typedef struct {
     const char *isolation; /* the tier in use */
     Span policy;           /* JSON */
     Span packages;         /* JSON */
+    uint64_t max_bytes;    /* of the whole record; 0 for RECORD_MAX_BYTES */
 } RecordStart;
 
 typedef struct {
@@ -23,7 +32,10 @@ typedef struct {
     uint64_t peak_memory_bytes;
 } RecordEnd;
 
-/* Begins a new session's record with its `start`. Until it is freed, the session is running. */
+/*
+ * Begins a new session's record with its `start`. Until it is freed, the session is running. That
+ * rests on a POSIX lock, so this process must not open the record a second time.
+ */
 int record_new(const RecordStart *start, Record **ret_record, Error *err);
 /* Takes NULL. */
 void record_free(Record *record);

@@ -1,2 +1,10 @@
-cli_sources = files()
+cli_sources = files(
+  'call.c',
+  'command.c',
+  'exec.c',
+  'help.c',
+  'prepare.c',
+  'run.c',
+  'tools.c',
+)
 cli_programs = {}

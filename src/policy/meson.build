@@ -1,1 +1,12 @@
-policy_sources = files()
+policy_sources = files(
+  'arguments.c',
+  'check.c',
+  'file.c',
+  'jsonc.c',
+  'load.c',
+  'nearest.c',
+  'options.c',
+  'policy.c',
+  'trail.c',
+  'units.c',
+)

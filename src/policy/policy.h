@@ -46,7 +46,7 @@ typedef struct {
 } Policy;
 
 void policy_free(Policy *policy);
-/* A name is safe as one path segment and in a terminal. */
+/* Safe as a path segment and in a terminal: up to 100 of [A-Za-z0-9._+@-], no "." or "-" first. */
 bool policy_name_is_valid(const char *name);
 /* The grant that decides for a host path without links: the longest that holds it. Or NULL. */
 const Grant *policy_grant_for(const Policy *policy, const char *path);

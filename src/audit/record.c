@@ -1,0 +1,284 @@
+#include "audit/record.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <time.h>
+
+#include "audit/store.h"
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/jspan.h"
+#include "base/places.h"
+#include "base/sha256.h"
+#include "base/text.h"
+
+/* Past this, a reader that holds numbers as doubles would confuse two calls. */
+#define MAX_CALL_NUMBER (1ULL << 53)
+
+enum {
+    MAX_NAMING_TRIES = 16
+};
+
+/* The calls of one direction that await their result, in rising order. */
+typedef struct {
+    uint64_t numbers[MCP_MAX_PENDING];
+    size_t count;
+} OpenCalls;
+
+struct Record {
+    int fd;
+    char *folder;
+    char session[SESSION_ID_SIZE];
+    char prev[SHA256_HEX_SIZE];
+    uint64_t seq; /* of the last line written */
+    uint64_t size;
+    uint64_t max_bytes;
+    Buf line;
+    Error failure; /* a code other than 0 once no more may be written */
+
+    uint64_t last_call;
+    OpenCalls from_client;
+    OpenCalls from_server;
+};
+
+static Buf *begin_line(Record *record, const char *event)
+{
+    struct timespec now;
+    struct tm utc;
+    char seconds[32];
+    clock_gettime(CLOCK_REALTIME, &now);
+    strftime(seconds, sizeof(seconds), "%Y-%m-%dT%H:%M:%S", gmtime_r(&now.tv_sec, &utc));
+
+    /* Consumed rather than cut, so that one huge line does not hold its memory for good. */
+    buf_consume(&record->line, record->line.size);
+    buf_printf(&record->line,
+               "{\"v\":%d,\"seq\":%" PRIu64 ",\"time\":\"%s.%03ldZ\",\"session\":\"%s\","
+               "\"event\":\"%s\",\"prev\":\"%s\"",
+               RECORD_VERSION, record->seq + 1, seconds, now.tv_nsec / 1000000, record->session,
+               event, record->prev);
+    return &record->line;
+}
+
+static void add_text(Buf *line, const char *key, Span text)
+{
+    if (text.size == 0)
+        return;
+    buf_printf(line, ",\"%s\":", key);
+    jspan_quote(line, text);
+}
+
+/* Exactly one value with no line end in it, so that it can add neither a field nor a line. */
+static int add_json(Buf *line, const char *key, Span text, Error *err)
+{
+    if (text.size == 0)
+        return 0;
+    Span value;
+    int r = jspan_check(text, &value, err);
+    /* A repeated key stays inside the value, and is evidence of what was sent. */
+    if (r < 0 && r != -ENOTUNIQ)
+        return error_wrap(err, -EBADMSG, "a report's %s", key);
+    buf_printf(line, ",\"%s\":", key);
+    jspan_compact(line, value);
+    return 0;
+}
+
+static void add_decision(Buf *line, Span denial)
+{
+    add_text(line, "decision", span_of(denial.size > 0 ? "deny" : "allow"));
+    add_text(line, "reason", denial);
+}
+
+static int append(Record *record, Span line, Error *err)
+{
+    if (line.size > RECORD_MAX_LINE_BYTES || line.size > record->max_bytes - record->size) {
+        AUTO_FREE char *limit = text_size(record->max_bytes);
+        error_record(err, -EFBIG, "the audit record has reached its limit of %s", limit);
+        return error_fix(err, -EFBIG, "Start the server again, which begins a new record.");
+    }
+    int r = write_all(record->fd, line.data, line.size);
+    if (r == 0)
+        return 0;
+    bool whole = ftruncate(record->fd, (off_t)record->size) == 0;
+    r = error_sys(err, r, "cannot write the audit record in %s%s", record->folder,
+                  whole ? "" : ", whose last line may be cut");
+    return error_fix(err, r, "Make room there, or set XDG_STATE_HOME to a folder that has some.");
+}
+
+static int finish_line(Record *record, Error *err)
+{
+    Buf *line = &record->line;
+    buf_add_text(line, "}\n");
+    if (record->failure.code < 0 || append(record, buf_span(line), &record->failure) < 0) {
+        *err = record->failure;
+        return err->code;
+    }
+    sha256_of((Span){line->data, line->size - 1}, record->prev);
+    record->size += line->size;
+    record->seq++;
+    return 0;
+}
+
+static int write_start(Record *record, const RecordStart *start, Error *err)
+{
+    Buf *line = begin_line(record, "start");
+    add_text(line, "name", span_of(start->name));
+    buf_printf(line, ",\"pid\":%d,\"command\":[", getpid());
+    for (size_t i = 0; i < start->command->count; i++) {
+        buf_add_text(line, i > 0 ? "," : "");
+        jspan_quote(line, span_of(start->command->items[i]));
+    }
+    buf_add_byte(line, ']');
+    add_text(line, "isolation", span_of(start->isolation));
+    int r = add_json(line, "policy", start->policy, err);
+    if (r == 0)
+        r = add_json(line, "packages", start->packages, err);
+    return r < 0 ? r : finish_line(record, err);
+}
+
+/* The file gets its name last, so that nobody sees a record without its start and its lock. */
+static int create(Record *record, const RecordStart *start, Error *err)
+{
+    close_fd(&record->fd);
+    record->seq = record->size = 0;
+    memset(record->prev, '0', SHA256_HEX_SIZE - 1);
+    session_id_make(record->session);
+
+    record->fd = file_open_unnamed(record->folder, err);
+    if (record->fd < 0)
+        return record->fd;
+    int r = store_mark_running(record->fd);
+    if (r < 0)
+        return error_sys(err, r, "cannot lock a file in %s", record->folder);
+    r = write_start(record, start, err);
+    if (r < 0)
+        return r;
+
+    /* Not file_publish(), which would replace another session's record. */
+    AUTO_FREE char *source = xasprintf("/proc/self/fd/%d", record->fd);
+    AUTO_FREE char *path = xasprintf("%s/%s" STORE_SUFFIX, record->folder, record->session);
+    if (linkat(AT_FDCWD, source, AT_FDCWD, path, AT_SYMLINK_FOLLOW) < 0)
+        return error_sys(err, -errno, "cannot write %s", path);
+    return 0;
+}
+
+int record_new(const RecordStart *start, Record **ret_record, Error *err)
+{
+    Record *record = NEW(Record);
+    record->fd = -1;
+    record->max_bytes = start->max_bytes ?: RECORD_MAX_BYTES;
+    int r = place_make(PLACE_STATE, STORE_FOLDER, &record->folder, err);
+    for (int tries = 0; record->folder && tries < MAX_NAMING_TRIES; tries++) {
+        r = create(record, start, err);
+        if (r != -EEXIST)
+            break;
+    }
+    if (r < 0) {
+        record_free(record);
+        return r;
+    }
+    *ret_record = record;
+    return 0;
+}
+
+void record_free(Record *record)
+{
+    if (!record)
+        return;
+    close_fd(&record->fd);
+    buf_free(&record->line);
+    free(record->folder);
+    free(record);
+}
+
+const char *record_session(const Record *record)
+{
+    return record->session;
+}
+
+int record_call(Record *record, const CallReport *report, Error *err)
+{
+    OpenCalls *calls = report->from_server ? &record->from_server : &record->from_client;
+    bool allowed = report->denial.size == 0;
+    if (report->call <= record->last_call || report->call > MAX_CALL_NUMBER)
+        return error_set(err, -EBADMSG, "call %" PRIu64 " is reported out of order", report->call);
+    if (allowed && calls->count == MCP_MAX_PENDING)
+        return error_set(err, -EBADMSG, "more than %d calls are reported open", MCP_MAX_PENDING);
+
+    Buf *line = begin_line(record, "call");
+    buf_printf(line, ",\"call\":%" PRIu64, report->call);
+    if (report->from_server)
+        add_text(line, "from", span_of("server"));
+    add_text(line, "method", report->method);
+    add_text(line, "tool", report->tool);
+    int r = add_json(line, "arguments", report->arguments, err);
+    if (r < 0)
+        return r;
+    add_decision(line, report->denial);
+    r = finish_line(record, err);
+    if (r < 0)
+        return r;
+    record->last_call = report->call;
+    if (allowed)
+        calls->numbers[calls->count++] = report->call;
+    return 0;
+}
+
+static int compare_numbers(const void *a, const void *b)
+{
+    uint64_t first = *(const uint64_t *)a;
+    uint64_t second = *(const uint64_t *)b;
+    return (first > second) - (first < second);
+}
+
+static uint64_t *find_call(OpenCalls *calls, uint64_t call)
+{
+    return bsearch(&call, calls->numbers, calls->count, sizeof(call), compare_numbers);
+}
+
+int record_result(Record *record, const ResultReport *report, Error *err)
+{
+    bool from_server = !find_call(&record->from_client, report->call);
+    OpenCalls *calls = from_server ? &record->from_server : &record->from_client;
+    uint64_t *found = find_call(calls, report->call);
+    if (!found)
+        return error_set(err, -EBADMSG, "call %" PRIu64 " has a result but is not open",
+                         report->call);
+
+    Buf *line = begin_line(record, "result");
+    buf_printf(line, ",\"call\":%" PRIu64, report->call);
+    int r = add_json(line, report->is_error ? "error" : "result", report->body, err);
+    if (r < 0)
+        return r;
+    buf_printf(line, ",\"duration_ms\":%" PRIu64 ".%03" PRIu64, report->duration_us / 1000,
+               report->duration_us % 1000);
+    r = finish_line(record, err);
+    if (r < 0)
+        return r;
+    calls->count--;
+    memmove(found, found + 1, (size_t)(calls->numbers + calls->count - found) * sizeof(*found));
+    return 0;
+}
+
+int record_file(Record *record, const FileReport *report, Error *err)
+{
+    Buf *line = begin_line(record, "file");
+    buf_add_text(line, ",\"calls\":[");
+    for (size_t i = 0; i < record->from_client.count; i++)
+        buf_printf(line, "%s%" PRIu64, i > 0 ? "," : "", record->from_client.numbers[i]);
+    buf_add_byte(line, ']');
+    add_text(line, "op", report->op);
+    add_text(line, "path", report->path);
+    add_text(line, "to", report->to);
+    add_decision(line, report->denial);
+    return finish_line(record, err);
+}
+
+int record_end(Record *record, const RecordEnd *end, Error *err)
+{
+    Buf *line = begin_line(record, "end");
+    add_text(line, "reason", span_of(end->reason));
+    buf_printf(line, ",\"status\":%d,\"cpu_ms\":%" PRIu64 ",\"peak_memory_bytes\":%" PRIu64,
+               end->status, end->cpu_ms, end->peak_memory_bytes);
+    return finish_line(record, err);
+}

@@ -1,0 +1,48 @@
+#include "cli/command.h"
+
+#include <errno.h>
+
+#include "base/file.h"
+#include "policy/load.h"
+#include "policy/nearest.h"
+
+const Command *const COMMANDS[] = {
+    &COMMAND_RUN, &COMMAND_CALL, &COMMAND_TOOLS, &COMMAND_EXEC, &COMMAND_PREPARE, NULL,
+};
+
+int command_find(const char *name, const Command **ret_command, Error *err)
+{
+    Nearest nearest = {.typed = name};
+    for (const Command *const *command = COMMANDS; *command; command++) {
+        if (strcmp((*command)->syntax.name, name) == 0) {
+            *ret_command = *command;
+            return 0;
+        }
+        nearest_offer(&nearest, (*command)->syntax.name);
+    }
+    if (name[0] == '-') {
+        int r = error_usage(err, -EINVAL, "a command must come before %.*s",
+                            (int)strcspn(name, "="), name);
+        return error_fix(err, r, "Write, for example: fourwalls run [options] -- COMMAND...");
+    }
+    int r = error_usage(err, -EINVAL, "unknown command \"%.200s\"", name);
+    return error_fix(err, r, "The nearest is %s. For all of them, run: fourwalls --help",
+                     nearest.name);
+}
+
+int command_run_session(const Arguments *arguments, const SessionRequest *request, Error *err)
+{
+    AUTO_POLICY Policy policy = {0};
+    int r = policy_load(&arguments->settings, &policy, err);
+    return r < 0 ? r : session_run(&policy, request);
+}
+
+int command_print(Span text, Error *err)
+{
+    int r = write_all(STDOUT_FILENO, text.data, text.size);
+    if (r < 0) {
+        r = error_sys(err, r, "cannot write the output");
+        err->status = STATUS_FAILED;
+    }
+    return r;
+}

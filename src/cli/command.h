@@ -1,0 +1,30 @@
+/* The subcommands. Each is one value, in the file of its name. */
+#pragma once
+#include "monitor/session.h"
+#include "policy/arguments.h"
+
+typedef struct {
+    Syntax syntax;
+    const char *usage;   /* what follows the name */
+    const char *summary; /* one line */
+    const char *details; /* whole lines */
+    /* Returns the exit status, or a negative errno for a failure that it has not printed. */
+    int (*run)(const Arguments *arguments, Error *err);
+    /* Shows such a failure and returns the exit status. NULL for error_print(). */
+    int (*fail)(const Error *err);
+} Command;
+
+extern const Command COMMAND_RUN;
+extern const Command COMMAND_CALL;
+extern const Command COMMAND_TOOLS;
+extern const Command COMMAND_EXEC;
+extern const Command COMMAND_PREPARE;
+
+/* In the order of the help; ends with NULL. */
+extern const Command *const COMMANDS[];
+
+int command_find(const char *name, const Command **ret_command, Error *err);
+/* Loads the policy and runs a session. Returns as `run` does. */
+int command_run_session(const Arguments *arguments, const SessionRequest *request, Error *err);
+/* Writes to stdout. A reader that has gone gives -EPIPE, which main() does not report. */
+int command_print(Span text, Error *err);

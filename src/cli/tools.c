@@ -1,0 +1,17 @@
+#include "cli/command.h"
+
+static int tools(const Arguments *arguments, Error *err)
+{
+    const SessionRequest request = {.mode = GATE_LIST, .json = arguments_have(arguments, "json")};
+    return command_run_session(arguments, &request, err);
+}
+
+const Command COMMAND_TOOLS = {
+    .syntax = {.name = "tools",
+               .takes_policy = true,
+               .flags = {{"json", "Print the tools as JSON, with their schemas"}}},
+    .usage = "[options] -- COMMAND...",
+    .summary = "List a server's tools",
+    .details = "The server runs in the same sandbox as with run.\n",
+    .run = tools,
+};

@@ -1,0 +1,141 @@
+#include "policy/arguments.h"
+
+#include <errno.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "policy/nearest.h"
+
+typedef struct {
+    const Syntax *syntax;
+    char *const *next;
+    Arguments *arguments;
+} Parser;
+
+static bool is_flag(const Syntax *syntax, const char *name)
+{
+    for (const Flag *flag = syntax->flags; flag->name; flag++)
+        if (strcmp(flag->name, name) == 0)
+            return true;
+    return false;
+}
+
+static int refuse_option(const Syntax *syntax, const char *spelled, Error *err)
+{
+    Nearest nearest = {.typed = spelled + strspn(spelled, "-")};
+    for (const Flag *flag = syntax->flags; flag->name; flag++)
+        nearest_offer(&nearest, flag->name);
+    for (const Option *option = OPTIONS; syntax->takes_policy && option->name; option++)
+        nearest_offer(&nearest, option->name);
+    nearest_offer(&nearest, "help");
+    int r = error_usage(err, -EINVAL, "unknown option %.200s", spelled);
+    return error_fix(err, r, "The nearest is --%s. For all of them, run: fourwalls help %s",
+                     nearest.name, syntax->name);
+}
+
+static int take_value(Parser *parser, const Option *option, const char *attached, Error *err)
+{
+    const char *value = attached;
+    if (!value && *parser->next && !text_starts_with(*parser->next, "--"))
+        value = *parser->next++;
+    if (value)
+        return settings_add(&parser->arguments->settings, option, value, 0, err);
+    int r = error_usage(err, -EINVAL, "--%s needs a value", option->name);
+    return error_fix(err, r, "Write: --%s %s", option->name, option->value_name);
+}
+
+static int take_option(Parser *parser, const char *word, Error *err)
+{
+    const char *equals = strchr(word, '=');
+    AUTO_FREE char *spelled = xstrndup(word, strcspn(word, "="));
+    if (!text_starts_with(spelled, "--"))
+        return refuse_option(parser->syntax, spelled, err);
+    const char *name = spelled + 2;
+    if (strchr(name, ' ')) {
+        int r = error_usage(err, -EINVAL, "\"%.200s\" is one argument with a space in it", spelled);
+        return error_fix(err, r, "Give the option and its value as two arguments.");
+    }
+
+    const Option *option = parser->syntax->takes_policy ? option_find(name) : NULL;
+    if (!option && !is_flag(parser->syntax, name))
+        return refuse_option(parser->syntax, spelled, err);
+    if (option && option->kind != OPTION_SWITCH)
+        return take_value(parser, option, equals ? equals + 1 : NULL, err);
+    if (equals) {
+        int r = error_usage(err, -EINVAL, "%s takes no value", spelled);
+        return error_fix(err, r, "Write %s alone, or leave it out.", spelled);
+    }
+    if (option)
+        return settings_add(&parser->arguments->settings, option, "true", 0, err);
+    strlist_add(&parser->arguments->flags, name);
+    return 0;
+}
+
+static bool separator_follows(const Parser *parser)
+{
+    for (char *const *word = parser->next; *word; word++)
+        if (strcmp(*word, "--") == 0)
+            return true;
+    return false;
+}
+
+static int take_operand(Parser *parser, const char *word, Error *err)
+{
+    const Syntax *syntax = parser->syntax;
+    StrList *operands = &parser->arguments->operands;
+    bool fits = operands->count < syntax->max_operands;
+    /* A second operand is a JSON object, so a plain word in its place begins the command. */
+    bool begins_command = !fits || (operands->count > 0 && !strpbrk(word, "{[\""));
+    if (syntax->takes_policy && begins_command && !separator_follows(parser)) {
+        AUTO_FREE char *quoted = text_shell_word(word);
+        int r = error_usage(err, -EINVAL, "\"--\" is missing before %.200s", quoted);
+        return error_fix(err, r, "Put -- between the options and the command: -- %.200s%s", quoted,
+                         *parser->next ? " ..." : "");
+    }
+    if (!fits) {
+        int r = error_usage(err, -EINVAL, "unexpected argument \"%.200s\"", word);
+        return error_fix(err, r, "%sFor the usage, run: fourwalls help %s",
+                         syntax->takes_policy ? "Repeat an option for each of its values. " : "",
+                         syntax->name);
+    }
+    strlist_add(operands, word);
+    return 0;
+}
+
+int arguments_parse(const Syntax *syntax, char *const *words, Arguments *arguments, Error *err)
+{
+    Parser parser = {syntax, words, arguments};
+    bool past_options = false;
+    int r = 0;
+    while (r == 0 && *parser.next && !arguments->wants_help) {
+        const char *word = *parser.next++;
+        if (past_options && syntax->takes_policy)
+            r = settings_add_word(&arguments->settings, word, err);
+        else if (past_options || word[0] != '-')
+            r = take_operand(&parser, word, err);
+        else if (strcmp(word, "--") == 0)
+            past_options = true;
+        else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0)
+            arguments->wants_help = true;
+        else
+            r = take_option(&parser, word, err);
+    }
+    return r;
+}
+
+bool arguments_have(const Arguments *arguments, const char *flag)
+{
+    return strlist_has(&arguments->flags, flag);
+}
+
+const char *arguments_operand(const Arguments *arguments, size_t index)
+{
+    return index < arguments->operands.count ? arguments->operands.items[index] : NULL;
+}
+
+void arguments_free(Arguments *arguments)
+{
+    settings_free(&arguments->settings);
+    strlist_free(&arguments->operands);
+    strlist_free(&arguments->flags);
+}

@@ -1,0 +1,30 @@
+/* Reading a subcommand's words. This touches no file: policy_load() judges the values. */
+#pragma once
+#include "policy/options.h"
+
+/* An option of one subcommand, which takes no value. */
+typedef struct {
+    const char *name;
+    const char *help;
+} Flag;
+
+typedef struct {
+    const char *name;
+    bool takes_policy; /* the options of the table, and a command after "--" */
+    size_t max_operands;
+    Flag flags[3]; /* ends with a NULL name */
+} Syntax;
+
+typedef struct {
+    Settings settings;
+    StrList operands;
+    StrList flags;
+    bool wants_help; /* then the rest was not read */
+} Arguments;
+
+/* `words` ends in NULL. Fills a zeroed `arguments`, which the caller frees either way. */
+int arguments_parse(const Syntax *syntax, char *const *words, Arguments *arguments, Error *err);
+bool arguments_have(const Arguments *arguments, const char *flag);
+/* Returns NULL if there are not that many. */
+const char *arguments_operand(const Arguments *arguments, size_t index);
+void arguments_free(Arguments *arguments);

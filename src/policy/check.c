@@ -1,0 +1,185 @@
+/* Checks of a whole policy, which need all of its grants. */
+#include <errno.h>
+#include <sys/auxv.h>
+
+#include "base/alloc.h"
+#include "base/path.h"
+#include "base/places.h"
+#include "base/text.h"
+#include "policy/draft.h"
+#include "policy/trail.h"
+
+typedef struct {
+    const Policy *policy;
+    StrList places;      /* our own folders, as the environment spells them */
+    StrList real_places; /* the same without links */
+} Checker;
+
+static void checker_free(Checker *checker)
+{
+    strlist_free(&checker->places);
+    strlist_free(&checker->real_places);
+}
+
+static int find_places(Checker *checker, Error *err)
+{
+    for (Place place = 0; place < PLACE_COUNT; place++) {
+        AUTO_FREE char *path = NULL;
+        int r = place_path(place, "", &path, err);
+        if (r < 0)
+            return r;
+        AUTO_TRAIL Trail trail = trail_follow(path);
+        strlist_add(&checker->places, path);
+        strlist_add(&checker->real_places, trail.real);
+    }
+    return 0;
+}
+
+static const char *place_holding(const Checker *checker, const char *path)
+{
+    STRLIST_FOREACH (place, &checker->real_places)
+        if (path_beneath(place, path))
+            return place;
+    return NULL;
+}
+
+/* The broker serves nothing in our own folders, and renames none of their parents. */
+static bool broker_guards(const Checker *checker, const char *path)
+{
+    STRLIST_FOREACH (place, &checker->real_places)
+        if (path_beneath(path, place))
+            return true;
+    return place_holding(checker, path) != NULL;
+}
+
+/*
+ * A writable grant through which a session could put something else at `path`. A read-only grant
+ * in between does not count as protection: one of its parents might be moved aside.
+ */
+static const Grant *grant_replacing(const Checker *checker, const char *path)
+{
+    for (size_t i = 0; i < checker->policy->grant_count; i++) {
+        const Grant *grant = &checker->policy->grants[i];
+        const char *rest = path_beneath(grant->path, path);
+        if (grant->kind == GRANT_WRITE && rest && rest[0] && !broker_guards(checker, path))
+            return grant;
+    }
+    return NULL;
+}
+
+/* A writable grant that could change where the trail leads, or anything at or beneath its end. */
+static const Grant *grant_changing(const Checker *checker, const Trail *trail)
+{
+    const Grant *grant = NULL;
+    STRLIST_FOREACH (link, &trail->links)
+        grant = grant ?: grant_replacing(checker, link);
+    STRLIST_FOREACH (name, &trail->names)
+        grant = grant ?: grant_replacing(checker, name);
+    for (size_t i = 0; !grant && i < checker->policy->grant_count; i++) {
+        const Grant *inner = &checker->policy->grants[i];
+        if (inner->kind == GRANT_WRITE && path_beneath(trail->real, inner->path))
+            grant = inner;
+    }
+    return grant;
+}
+
+/* `path` is absolute, or NULL for nothing to protect. */
+static int protect(const Checker *checker, const char *what, const char *path, Error *err)
+{
+    if (!path)
+        return 0;
+    AUTO_TRAIL Trail trail = trail_follow(path);
+    const Grant *grant = grant_changing(checker, &trail);
+    if (!grant)
+        return 0;
+    AUTO_FREE char *quoted = text_shell_word(grant->path);
+    error_record(err, -EPERM, "--write %s would let the server change %s, %s", quoted, what, path);
+    return error_fix(err, -EPERM,
+                     "Grant a narrower path, or keep %s and any link to it outside the grant.",
+                     what);
+}
+
+static int protect_program(const Checker *checker, const char *own_folder, Error *err)
+{
+    AUTO_FREE char *program = NULL;
+    int r = place_program(&program, err);
+    if (r == 0)
+        r = protect(checker, "the fourwalls program", program, err);
+
+    /* The client will start us by the same path again, which may go through links. */
+    const char *started_as = (const char *)getauxval(AT_EXECFN); // NOLINT(*-int-to-ptr)
+    if (r == 0 && started_as && (started_as[0] == '/' || own_folder)) {
+        AUTO_FREE char *path = path_join(started_as[0] == '/' ? "" : own_folder, started_as);
+        r = protect(checker, "the fourwalls program", path, err);
+    }
+
+    /* Without its parts no session starts, and the session says so. */
+    AUTO_FREE char *parts = NULL;
+    Error missing;
+    if (r == 0 && place_part("", &parts, &missing) == 0)
+        r = protect(checker, "the parts of fourwalls", parts, err);
+    return r;
+}
+
+/*
+ * An earlier session could have planted such a link, to have this one granted another host path,
+ * or a dot file that is hidden unless the user names it.
+ */
+static int check_links(const Checker *checker, const char *given, Error *err)
+{
+    AUTO_TRAIL Trail trail = trail_follow(given);
+    STRLIST_FOREACH (link, &trail.links) {
+        const Grant *grant = grant_replacing(checker, link);
+        if (!grant)
+            continue;
+        const char *rest = path_beneath(grant->path, trail.real);
+        if (rest && rest[0] != '.' && !strstr(rest, "/."))
+            continue;
+        AUTO_FREE char *quoted = text_shell_word(trail.real);
+        error_record(err, -EPERM, "%s is a link in the writable folder %s, and leads %s", link,
+                     grant->path, rest ? "to a dot file" : "out of it");
+        return error_fix(err, -EPERM,
+                         "A server could have made that link. If you mean it, grant the real "
+                         "path instead: %s",
+                         quoted);
+    }
+    return 0;
+}
+
+static int check_grant(const Checker *checker, const Grant *grant, Error *err)
+{
+    const char *place = place_holding(checker, grant->path);
+    if (place) {
+        error_record(err, -EPERM, "%s cannot be granted, since %s belongs to fourwalls",
+                     grant->path, place);
+        return error_fix(err, -EPERM, "Copy what the server needs to another folder.");
+    }
+    const StrList *keep = &checker->policy->keep;
+    if (strlist_has(keep, grant->path) || (grant->alias && strlist_has(keep, grant->alias))) {
+        error_record(err, -EINVAL, "%s is both granted and under --keep", grant->path);
+        return error_fix(err, -EINVAL,
+                         "Use --keep alone for a private folder, or --write alone for the host's.");
+    }
+    return 0;
+}
+
+int draft_check(const Draft *draft, Error *err)
+{
+    const Policy *policy = draft->policy;
+    if (policy->grant_count == 0)
+        return 0;
+
+    AUTO(checker_free) Checker checker = {.policy = policy};
+    int r = find_places(&checker, err);
+    for (size_t i = 0; r == 0 && i < policy->grant_count; i++)
+        r = check_grant(&checker, &policy->grants[i], err);
+    for (size_t i = 0; r == 0 && i < draft->given_grants.count; i++)
+        r = check_links(&checker, draft->given_grants.items[i], err);
+    for (size_t i = 0; r == 0 && i < checker.places.count; i++)
+        r = protect(&checker, "the folder of fourwalls", checker.places.items[i], err);
+    if (r == 0)
+        r = protect(&checker, "its policy file", draft->given_file, err);
+    if (r == 0)
+        r = protect(&checker, "the guest kernel", draft->given_kernel, err);
+    return r < 0 ? r : protect_program(&checker, draft->base, err);
+}

@@ -1,0 +1,22 @@
+/* A policy while it is being loaded. Private to this folder. */
+#pragma once
+#include "policy/policy.h"
+
+#define MIB (1024ULL * 1024)
+#define POLICY_MIN_MEMORY_BYTES (192 * MIB)
+#define POLICY_MAX_MEMORY_BYTES (MIB * 256 * 1024)
+#define POLICY_MAX_DISK_BYTES (MIB * 255 * 1024)
+
+typedef struct Draft {
+    Policy *policy;
+    const char *base; /* what relative paths start from; NULL if our own folder is gone */
+    /* Absolute paths as they were given, since the links in them matter to the checks. */
+    StrList given_grants;
+    char *given_file;
+    char *given_kernel;
+} Draft;
+
+/* Returns the caller's own absolute form of `value`, with "~" expanded and ".." left in place. */
+int draft_path(const Draft *draft, const char *value, char **ret_path, Error *err);
+/* Refuses a policy whose grants would let a session change what a later one runs or is granted. */
+int draft_check(const Draft *draft, Error *err);

@@ -1,0 +1,10 @@
+/* JSON with comments and trailing commas, as editors write it. */
+#pragma once
+#include "base/error.h"
+
+/*
+ * Copies `text` into the empty `json` with comments and trailing commas turned to spaces, so that
+ * every line keeps its number, and returns the value in it as jspan_check() does. A repeated key is
+ * an error. Errors begin with "line N".
+ */
+int jsonc_read(Span text, Buf *json, Span *ret_value, Error *err);

@@ -1,0 +1,168 @@
+#include "policy/load.h"
+
+#include <errno.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "base/places.h"
+#include "base/text.h"
+#include "policy/draft.h"
+#include "policy/file.h"
+
+#define DEFAULT_MEMORY_BYTES (1024 * MIB)
+/* What a full throwaway layer leaves of the memory: by default, and at the least. */
+#define DEFAULT_SPARE_BYTES (512 * MIB)
+#define MIN_SPARE_BYTES (128 * MIB)
+
+enum {
+    DEFAULT_TIMEOUT_MS = 10 * 60 * 1000
+};
+
+static void draft_free(Draft *draft)
+{
+    strlist_free(&draft->given_grants);
+    free(draft->given_file);
+    free(draft->given_kernel);
+}
+
+static int apply(Draft *draft, const Settings *settings, Error *err)
+{
+    for (size_t i = 0; i < settings->count; i++) {
+        const Setting *setting = &settings->items[i];
+        const Option *option = setting->option;
+        int r = option->apply ? option->apply(draft, setting->value, err) : 0;
+        if (r < 0 && setting->line > 0)
+            return error_wrap(err, r, "line %u: \"%s\"", setting->line, option->name);
+        if (r < 0)
+            return error_wrap(err, r, "--%s", option->name);
+    }
+    if (settings->command.count > 0) {
+        strlist_free(&draft->policy->command);
+        strlist_add_all(&draft->policy->command, settings->command.items);
+    }
+    return 0;
+}
+
+/* The spelling alone decides, so that no file in the current folder can stand in for a name. */
+static bool is_policy_name(const char *value)
+{
+    return policy_name_is_valid(value) && !text_ends_with(value, ".json") &&
+           !text_ends_with(value, ".jsonc");
+}
+
+static int locate_file(Draft *draft, const char *value, Error *err)
+{
+    bool by_name = is_policy_name(value);
+    AUTO_FREE char *inside = xasprintf("policies/%s.json", value);
+    int r = by_name ? place_path(PLACE_CONFIG, inside, &draft->given_file, err)
+                    : draft_path(draft, value, &draft->given_file, err);
+    if (r < 0)
+        return error_wrap(err, r, "--policy");
+
+    const char *given = draft->given_file;
+    struct stat st;
+    if (stat(given, &st) == 0 && !S_ISREG(st.st_mode)) {
+        error_record(err, -EINVAL, "the policy %s is not an ordinary file", given);
+        return error_fix(err, -EINVAL, "Name a JSON file.");
+    }
+    draft->policy->file = realpath(given, NULL);
+    if (draft->policy->file)
+        return 0;
+    if (by_name && errno == ENOENT) {
+        error_record(err, -ENOENT, "there is no policy named %s", value);
+        return error_fix(err, -ENOENT, "Save it as %s, or name a file: --policy ./%s", given,
+                         value);
+    }
+    r = error_sys(err, -errno, "cannot read the policy %s", given);
+    return error_fix(err, r, "Correct the path after --policy.");
+}
+
+static int apply_file(Draft *draft, Error *err)
+{
+    const char *file = draft->policy->file;
+    AUTO_BUF Buf text = {0};
+    int r = file_read(file, POLICY_MAX_FILE_BYTES, &text, err);
+    if (r < 0)
+        return error_fix(err, r, "Check that this is the policy file, and that you may read it.");
+
+    AUTO(settings_free) Settings settings = {0};
+    AUTO_FREE char *folder = path_parent(file);
+    const char *own_folder = MOVE_VALUE(draft->base, folder);
+    r = policy_file_parse(buf_span(&text), &settings, err);
+    if (r == 0)
+        r = apply(draft, &settings, err);
+    draft->base = own_folder;
+    return r < 0 ? error_wrap(err, r, "%s", file) : 0;
+}
+
+static int apply_named_file(Draft *draft, const Settings *options, Error *err)
+{
+    const char *value = NULL;
+    for (size_t i = 0; i < options->count; i++) {
+        if (options->items[i].option->kind != OPTION_POLICY)
+            continue;
+        if (value) {
+            error_record(err, -EINVAL, "--policy is given twice");
+            return error_fix(err, -EINVAL, "Name one policy, and add to it with options.");
+        }
+        value = options->items[i].value;
+    }
+    if (!value)
+        return 0;
+    int r = locate_file(draft, value, err);
+    return r < 0 ? r : apply_file(draft, err);
+}
+
+static int settle_sizes(Policy *policy, Error *err)
+{
+    if (policy->memory_bytes == 0)
+        policy->memory_bytes = MAX(DEFAULT_MEMORY_BYTES, policy->disk_bytes + DEFAULT_SPARE_BYTES);
+    uint64_t room = policy->memory_bytes - MIN_SPARE_BYTES;
+    if (policy->disk_bytes == 0)
+        policy->disk_bytes = MIN(policy->memory_bytes / 2, room);
+    if (policy->disk_bytes <= room)
+        return 0;
+
+    AUTO_FREE char *disk = text_size(policy->disk_bytes);
+    AUTO_FREE char *memory = text_size(policy->memory_bytes);
+    AUTO_FREE char *most_disk = text_size(room);
+    AUTO_FREE char *enough_memory = text_size(policy->disk_bytes + DEFAULT_SPARE_BYTES);
+    error_record(err, -EINVAL,
+                 "a disk of %s lives in the machine's %s of memory, and leaves less than 128M",
+                 disk, memory);
+    return error_fix(err, -EINVAL, "Use --memory %s, or --disk %s or less.", enough_memory,
+                     most_disk);
+}
+
+static int load(const Settings *options, Policy *policy, Error *err)
+{
+    AUTO_FREE char *own_folder = getcwd(NULL, 0);
+    AUTO(draft_free) Draft draft = {.policy = policy, .base = own_folder};
+    policy->cwd = xstrdup(own_folder ?: "/");
+    policy->cpus = 1;
+    policy->timeout_ms = DEFAULT_TIMEOUT_MS;
+
+    int r = apply_named_file(&draft, options, err);
+    if (r == 0)
+        r = apply(&draft, options, err);
+    if (r == 0)
+        r = settle_sizes(policy, err);
+    if (r < 0)
+        return r;
+    if (policy->command.count == 0 || policy->command.items[0][0] == '\0') {
+        error_record(err, -EINVAL, "there is no command to run");
+        return error_fix(err, -EINVAL, "Put it after --, or under \"command\" in the policy.");
+    }
+    return draft_check(&draft, err);
+}
+
+int policy_load(const Settings *options, Policy *policy, Error *err)
+{
+    int r = load(options, policy, err);
+    if (r < 0)
+        err->status = STATUS_USAGE;
+    return r;
+}

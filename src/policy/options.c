@@ -1,0 +1,375 @@
+#include "policy/options.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <sys/stat.h>
+
+#include "base/alloc.h"
+#include "base/path.h"
+#include "base/places.h"
+#include "base/text.h"
+#include "policy/draft.h"
+#include "policy/trail.h"
+#include "policy/units.h"
+
+enum {
+    MAX_TIMEOUT_MS = 7 * 24 * 60 * 60 * 1000,
+    MAX_VARIABLE_BYTES = 128 * 1024 - 1, /* the most that Linux passes to a program */
+};
+
+static void replace(char **field, char *value)
+{
+    free(*field);
+    *field = value;
+}
+
+int draft_path(const Draft *draft, const char *value, char **ret_path, Error *err)
+{
+    if (value[0] == '\0' || strlen(value) >= PATH_MAX) {
+        error_record(err, -EINVAL, "the path is %s", value[0] ? "too long" : "empty");
+        return error_fix(err, -EINVAL, "Give a path of 1 to %d bytes.", PATH_MAX - 1);
+    }
+    /* MCP clients start us without a shell, so nobody else expands it. */
+    if (strcmp(value, "~") == 0 || text_starts_with(value, "~/")) {
+        AUTO_FREE char *home = NULL;
+        int r = place_home(&home, err);
+        if (r < 0)
+            return r;
+        *ret_path = xasprintf("%s%s", home, value + 1);
+        return 0;
+    }
+    if (value[0] != '/' && !draft->base) {
+        error_record(err, -ENOENT, "%s is relative, and the current folder is gone", value);
+        return error_fix(err, -ENOENT, "Give an absolute path.");
+    }
+    *ret_path = value[0] == '/' ? xstrdup(value) : path_join(draft->base, value);
+    return 0;
+}
+
+static int find_existing(const char *given, char **ret_real, mode_t *ret_mode, Error *err)
+{
+    AUTO_FREE char *real = realpath(given, NULL);
+    struct stat st;
+    if (real && stat(real, &st) == 0) {
+        *ret_real = MOVE_PTR(real);
+        *ret_mode = st.st_mode;
+        return 0;
+    }
+    if (errno != ENOENT) {
+        int r = error_sys(err, -errno, "cannot reach %s", given);
+        return error_fix(err, r, "Check the path, and your permissions on each folder in it.");
+    }
+    error_record(err, -ENOENT, "%s does not exist", given);
+    if (strchr(given, '$') || strchr(given, '*') || strchr(given, '~'))
+        return error_fix(err, -ENOENT, "Write the path out: only a leading ~/ is expanded.");
+    return error_fix(err, -ENOENT, "Correct the path, or create it first.");
+}
+
+/* The guest needs its own of these, and the host's would give away processes and devices. */
+static int refuse_system_path(const char *path, Error *err)
+{
+    static const char *const FOLDERS[] = {"/proc", "/sys", "/dev"};
+    static const char FIX[] = "Name only the ordinary files and folders that the server needs.";
+    if (strcmp(path, "/") == 0) {
+        error_record(err, -EPERM, "/ is the whole file system, which cannot be shared");
+        return error_fix(err, -EPERM, FIX);
+    }
+    for (size_t i = 0; i < COUNT_OF(FOLDERS); i++) {
+        if (path_beneath(FOLDERS[i], path)) {
+            error_record(err, -EPERM, "%s cannot be shared, since the guest has its own %s", path,
+                         FOLDERS[i]);
+            return error_fix(err, -EPERM, FIX);
+        }
+    }
+    return 0;
+}
+
+static int check_path_count(const Policy *policy, Error *err)
+{
+    if (policy->grant_count + policy->keep.count <= POLICY_MAX_PATHS)
+        return 0;
+    error_record(err, -E2BIG, "more than %d paths are granted or kept", POLICY_MAX_PATHS);
+    return error_fix(err, -E2BIG, "Name a folder that holds several of them.");
+}
+
+static Grant *merge_grant(Policy *policy, GrantKind kind, const char *path)
+{
+    for (size_t i = 0; i < policy->grant_count; i++) {
+        Grant *grant = &policy->grants[i];
+        if (strcmp(grant->path, path) != 0)
+            continue;
+        if (grant->kind != kind) {
+            notice("%s is under both --read and --write, so it is read-only.", path);
+            grant->kind = GRANT_READ;
+        }
+        return grant;
+    }
+    Grant *grant = ARRAY_PUSH(policy->grants, policy->grant_count);
+    *grant = (Grant){.kind = kind, .path = xstrdup(path)};
+    return grant;
+}
+
+/* After a link, ".." leads elsewhere than it reads, and such a spelling is no alias. */
+static bool is_alias(const char *normal, const char *real)
+{
+    AUTO_FREE char *target = realpath(normal, NULL);
+    return target && strcmp(normal, real) != 0 && strcmp(target, real) == 0;
+}
+
+static int add_grant(Draft *draft, GrantKind kind, const char *value, Error *err)
+{
+    AUTO_FREE char *given = NULL;
+    int r = draft_path(draft, value, &given, err);
+    if (r < 0)
+        return r;
+    AUTO_FREE char *normal = path_absolute("/", given);
+    AUTO_FREE char *real = NULL;
+    mode_t mode = 0;
+    r = refuse_system_path(normal, err);
+    if (r == 0)
+        r = find_existing(given, &real, &mode, err);
+    if (r == 0)
+        r = refuse_system_path(real, err);
+    if (r < 0)
+        return r;
+    if (!S_ISREG(mode) && !S_ISDIR(mode)) {
+        const char *what = S_ISSOCK(mode) ? "socket" : S_ISFIFO(mode) ? "named pipe" : "device";
+        error_record(err, -EPERM, "%s is a %s, which would lead out of the sandbox", real, what);
+        return error_fix(err, -EPERM, "Grant only files and folders.");
+    }
+
+    Grant *grant = merge_grant(draft->policy, kind, real);
+    if (!grant->alias && is_alias(normal, real))
+        grant->alias = MOVE_PTR(normal);
+    strlist_add(&draft->given_grants, given);
+    return check_path_count(draft->policy, err);
+}
+
+static int apply_read(Draft *draft, const char *value, Error *err)
+{
+    return add_grant(draft, GRANT_READ, value, err);
+}
+
+static int apply_write(Draft *draft, const char *value, Error *err)
+{
+    return add_grant(draft, GRANT_WRITE, value, err);
+}
+
+static int apply_keep(Draft *draft, const char *value, Error *err)
+{
+    AUTO_FREE char *given = NULL;
+    int r = draft_path(draft, value, &given, err);
+    if (r < 0)
+        return r;
+    AUTO_FREE char *folder = path_absolute("/", given);
+    r = refuse_system_path(folder, err);
+    if (r < 0)
+        return r;
+    if (!strlist_has(&draft->policy->keep, folder))
+        strlist_add(&draft->policy->keep, folder);
+    return check_path_count(draft->policy, err);
+}
+
+static int apply_cwd(Draft *draft, const char *value, Error *err)
+{
+    AUTO_FREE char *given = NULL;
+    int r = draft_path(draft, value, &given, err);
+    if (r < 0)
+        return r;
+    /* It need not exist on the host: it may be a kept folder, or one in the throwaway layer. */
+    AUTO_TRAIL Trail trail = trail_follow(given);
+    struct stat st;
+    if (trail.error == -ENOTDIR || (stat(trail.real, &st) == 0 && !S_ISDIR(st.st_mode))) {
+        error_record(err, -ENOTDIR, "%s is not a folder", given);
+        return error_fix(err, -ENOTDIR, "Name the folder in which the command should start.");
+    }
+    replace(&draft->policy->cwd, MOVE_PTR(trail.real));
+    return 0;
+}
+
+static int apply_kernel(Draft *draft, const char *value, Error *err)
+{
+    AUTO_FREE char *given = NULL;
+    AUTO_FREE char *real = NULL;
+    mode_t mode = 0;
+    int r = draft_path(draft, value, &given, err);
+    if (r == 0)
+        r = find_existing(given, &real, &mode, err);
+    if (r == 0 && !S_ISREG(mode))
+        r = error_set(err, -EINVAL, "%s is not a file", given);
+    if (r < 0)
+        return error_fix(err, r, "Name a Linux kernel image, or leave this out to use our own.");
+    replace(&draft->policy->kernel, MOVE_PTR(real));
+    replace(&draft->given_kernel, MOVE_PTR(given));
+    return 0;
+}
+
+static int apply_name(Draft *draft, const char *value, Error *err)
+{
+    if (!policy_name_is_valid(value)) {
+        error_record(err, -EINVAL, "\"%.200s\" is not a valid name", value);
+        return error_fix(err, -EINVAL,
+                         "Use up to 100 letters, digits and . _ - + @, with no dot or dash first.");
+    }
+    replace(&draft->policy->name, xstrdup(value));
+    return 0;
+}
+
+static bool is_variable_name(const char *name)
+{
+    for (const char *at = name; *at; at++)
+        if (*at <= ' ' || *at > '~')
+            return false;
+    return name[0] != '\0';
+}
+
+/* No message here shows a value, or what may be one, since it may be a secret. */
+static int apply_env(Draft *draft, const char *value, Error *err)
+{
+    AUTO_FREE char *name = xstrndup(value, strcspn(value, "="));
+    if (!is_variable_name(name)) {
+        error_record(err, -EINVAL, "a variable's name is empty, or has a space or is not ASCII");
+        return error_fix(err, -EINVAL, "Write NAME=VALUE, or NAME to pass on your own variable.");
+    }
+    const char *content = strchr(value, '=') ? value + strlen(name) + 1 : getenv(name);
+    if (!content) {
+        error_record(err, -ENOENT, "the variable %s is not set", name);
+        return error_fix(
+            err, -ENOENT,
+            "Set it where fourwalls starts (\"env\" in an MCP client's config), or write %s=VALUE",
+            name);
+    }
+    AUTO_FREE char *assignment = xasprintf("%s=%s", name, content);
+    if (strlen(assignment) > MAX_VARIABLE_BYTES) {
+        error_record(err, -E2BIG, "the variable %.200s is 128K or more", name);
+        return error_fix(err, -E2BIG, "Put the content in a file, and grant that with --read.");
+    }
+    strlist_set_variable(&draft->policy->env, assignment);
+    return 0;
+}
+
+static int apply_ignore_scripts(Draft *draft, const char *value, Error *err)
+{
+    (void)err;
+    draft->policy->ignore_scripts = strcmp(value, "true") == 0;
+    return 0;
+}
+
+static int apply_isolation(Draft *draft, const char *value, Error *err)
+{
+    static const Isolation TIERS[] = {ISOLATION_AUTO, ISOLATION_KVM, ISOLATION_EMULATED};
+    for (size_t i = 0; i < COUNT_OF(TIERS); i++) {
+        if (strcmp(value, isolation_name(TIERS[i])) != 0)
+            continue;
+        if (draft->policy->isolation == ISOLATION_KVM && TIERS[i] != ISOLATION_KVM) {
+            error_record(err, -EPERM, "%s would weaken kvm, which is already required", value);
+            return error_fix(err, -EPERM, "Leave this out, or change the setting that says kvm.");
+        }
+        draft->policy->isolation = TIERS[i];
+        return 0;
+    }
+    error_record(err, -EINVAL, "\"%.200s\" is not a tier", value);
+    return error_fix(err, -EINVAL, "Write auto, kvm or emulated.");
+}
+
+static int read_size(const char *value, uint64_t least, uint64_t most, uint64_t *ret_bytes,
+                     Error *err)
+{
+    uint64_t bytes = 0;
+    if (units_parse_size(value, &bytes) && bytes >= least && bytes <= most) {
+        *ret_bytes = (bytes + MIB - 1) / MIB * MIB;
+        return 0;
+    }
+    AUTO_FREE char *from = text_size(least);
+    AUTO_FREE char *to = text_size(most);
+    error_record(err, -EINVAL, "\"%.200s\" is not a size from %s to %s", value, from, to);
+    return error_fix(err, -EINVAL, "Write a number with its unit, such as 512M or 2G.");
+}
+
+static int apply_memory(Draft *draft, const char *value, Error *err)
+{
+    return read_size(value, POLICY_MIN_MEMORY_BYTES, POLICY_MAX_MEMORY_BYTES,
+                     &draft->policy->memory_bytes, err);
+}
+
+static int apply_disk(Draft *draft, const char *value, Error *err)
+{
+    return read_size(value, MIB, POLICY_MAX_DISK_BYTES, &draft->policy->disk_bytes, err);
+}
+
+static int apply_cpus(Draft *draft, const char *value, Error *err)
+{
+    uint64_t count = 0;
+    if (!units_parse_count(value, &count) || count < 1 || count > POLICY_MAX_CPUS) {
+        error_record(err, -EINVAL, "\"%.200s\" is not a number of processors", value);
+        return error_fix(err, -EINVAL, "Write a whole number from 1 to %d.", POLICY_MAX_CPUS);
+    }
+    draft->policy->cpus = (unsigned)count;
+    return 0;
+}
+
+static int apply_timeout(Draft *draft, const char *value, Error *err)
+{
+    uint64_t ms = 0;
+    if (strcmp(value, "none") != 0 && (!units_parse_time(value, &ms) || ms > MAX_TIMEOUT_MS)) {
+        error_record(err, -EINVAL, "\"%.200s\" is not a time of at most 7d", value);
+        return error_fix(err, -EINVAL, "Write one such as 500ms, 30s, 10m or 2h, or write none.");
+    }
+    draft->policy->timeout_ms = ms;
+    draft->policy->timeout_given = true;
+    return 0;
+}
+
+const Option OPTIONS[] = {
+    {"policy", OPTION_POLICY, "FILE|NAME", "Start from a policy file, or a saved one", NULL},
+    {"name", OPTION_SINGLE, "NAME", "Name the server's lock, kept folders and record", apply_name},
+    {"read", OPTION_LIST, "PATH", "Let it read this file or folder", apply_read},
+    {"write", OPTION_LIST, "PATH", "Let it read and change this file or folder", apply_write},
+    {"keep", OPTION_LIST, "DIR", "Keep this guest folder between sessions", apply_keep},
+    {"cwd", OPTION_SINGLE, "DIR", "Start it here, which grants nothing", apply_cwd},
+    {"env", OPTION_VARIABLES, "NAME[=VALUE]", "Set a variable, or pass on your own", apply_env},
+    {"ignore-scripts", OPTION_SWITCH, NULL, "Run no install scripts", apply_ignore_scripts},
+    {"isolation", OPTION_SINGLE, "TIER", "Use auto (default), kvm or emulated", apply_isolation},
+    {"kernel", OPTION_SINGLE, "FILE", "Boot another guest kernel", apply_kernel},
+    {"memory", OPTION_SINGLE, "SIZE", "Limit the machine's memory (default 1G)", apply_memory},
+    {"cpus", OPTION_SINGLE, "N", "Limit its processors (default 1)", apply_cpus},
+    {"disk", OPTION_SINGLE, "SIZE", "Limit its throwaway layer (default half the memory)",
+     apply_disk},
+    {"timeout", OPTION_SINGLE, "TIME", "Limit each call (default 10m; none for no limit)",
+     apply_timeout},
+    {0},
+};
+
+const Option *option_find(const char *name)
+{
+    for (const Option *option = OPTIONS; option->name; option++)
+        if (strcmp(option->name, name) == 0)
+            return option;
+    return NULL;
+}
+
+int settings_add(Settings *settings, const Option *option, const char *value, unsigned line,
+                 Error *err)
+{
+    if (settings->count == POLICY_MAX_SETTINGS)
+        return error_usage(err, -E2BIG, "more than %d settings", POLICY_MAX_SETTINGS);
+    *ARRAY_PUSH(settings->items, settings->count) = (Setting){option, xstrdup(value), line};
+    return 0;
+}
+
+int settings_add_word(Settings *settings, const char *word, Error *err)
+{
+    if (settings->command.count == POLICY_MAX_SETTINGS)
+        return error_usage(err, -E2BIG, "a command of more than %d words", POLICY_MAX_SETTINGS);
+    strlist_add(&settings->command, word);
+    return 0;
+}
+
+void settings_free(Settings *settings)
+{
+    for (size_t i = 0; i < settings->count; i++)
+        free(settings->items[i].value);
+    free(settings->items);
+    strlist_free(&settings->command);
+    *settings = (Settings){0};
+}

@@ -1,0 +1,54 @@
+/* The one table of options, from which come the command line, the policy keys and the help. */
+#pragma once
+#include "base/error.h"
+#include "base/strlist.h"
+
+enum {
+    POLICY_MAX_PATHS = 200, /* grants and kept folders together */
+    POLICY_MAX_CPUS = 64,
+    /* Values in a command line or file, and likewise words in a command. */
+    POLICY_MAX_SETTINGS = 4096,
+};
+
+typedef enum {
+    OPTION_SINGLE,    /* the last value holds */
+    OPTION_LIST,      /* each value adds */
+    OPTION_VARIABLES, /* a list, which a file may also write as an object */
+    OPTION_SWITCH,    /* takes no value on the command line; its value is "true" or "false" */
+    OPTION_POLICY,    /* names the file, so it is no key and has no `apply` */
+} OptionKind;
+
+struct Draft;
+
+typedef struct {
+    const char *name;
+    OptionKind kind;
+    const char *value_name; /* for the help; NULL for a switch */
+    const char *help;
+    int (*apply)(struct Draft *draft, const char *value, Error *err);
+} Option;
+
+/* Ends with a NULL name. */
+extern const Option OPTIONS[];
+
+/* Returns NULL if there is none. */
+const Option *option_find(const char *name);
+
+typedef struct {
+    const Option *option;
+    char *value;
+    unsigned line; /* in the policy file; 0 on the command line */
+} Setting;
+
+/* What a command line or a file says, in its order and not yet judged. It starts as {0}. */
+typedef struct {
+    Setting *items;
+    size_t count;
+    StrList command;
+} Settings;
+
+/* These copy their text, and fail only past POLICY_MAX_SETTINGS. */
+int settings_add(Settings *settings, const Option *option, const char *value, unsigned line,
+                 Error *err);
+int settings_add_word(Settings *settings, const char *word, Error *err);
+void settings_free(Settings *settings);
