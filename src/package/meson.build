@@ -1,2 +1,10 @@
-package_sources = files()
+package_sources = files(
+  'launch.c',
+  'locate.c',
+  'managers.c',
+  'name.c',
+  'script.c',
+  'system.c',
+  'toolchain.c',
+)
 package_programs = {}

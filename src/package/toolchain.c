@@ -1,0 +1,184 @@
+#include "package/toolchain.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+
+#include "base/alloc.h"
+#include "base/path.h"
+#include "base/places.h"
+#include "base/text.h"
+#include "package/locate.h"
+#include "package/managers.h"
+#include "package/script.h"
+#include "package/system.h"
+
+enum {
+    /* The kernel's own limits. */
+    MAX_LINKS = 40,
+    MAX_INTERPRETERS = 4,
+    SHEBANG_BYTES = 256,
+};
+
+static bool exists_in(const char *folder, const char *name)
+{
+    AUTO_FREE char *path = path_join(folder, name);
+    return access(path, F_OK) == 0;
+}
+
+static bool is_visible(const Policy *policy, const Launch *launch, const char *path)
+{
+    for (size_t i = 0; i < policy->grant_count; i++) {
+        const Grant *grant = &policy->grants[i];
+        if (path_beneath(grant->path, path) || (grant->alias && path_beneath(grant->alias, path)))
+            return true;
+    }
+    return system_shows(launch, path);
+}
+
+bool toolchain_is_kept(const Policy *policy, const char *path)
+{
+    STRLIST_FOREACH (folder, &policy->keep)
+        if (path_beneath(folder, path))
+            return true;
+    return false;
+}
+
+static bool is_project(const char *folder)
+{
+    /* A package inside node_modules needs its neighbours. */
+    if (strstr(folder, "/node_modules/"))
+        return false;
+    return exists_in(folder, "package.json") || exists_in(folder, "pyproject.toml") ||
+           exists_in(folder, "pyvenv.cfg") || text_ends_with(folder, "/node_modules");
+}
+
+/* The project that holds `path`, else `path` itself. Never the home folder or one above it. */
+static char *narrowest_grant(const char *path)
+{
+    AUTO_FREE char *home = NULL;
+    Error ignored;
+    AUTO_FREE char *real_home = place_home(&home, &ignored) == 0 ? realpath(home, NULL) : NULL;
+    AUTO_FREE char *folder = xstrdup(path);
+    while (folder[0] && !path_beneath(folder, real_home ?: "/")) {
+        if (is_project(folder))
+            return MOVE_PTR(folder);
+        *strrchr(folder, '/') = '\0';
+    }
+    return xstrdup(path);
+}
+
+static int refuse_unseen(const char *path, Error *err)
+{
+    AUTO_FREE char *grant = narrowest_grant(path);
+    AUTO_FREE char *word = text_shell_word(grant);
+    (void)error_usage(err, -EACCES, "the sandbox cannot see %s, because nothing grants it", path);
+    return error_fix(err, -EACCES, "To let it read that, add: --read %s", word);
+}
+
+/* Where the link `path` leads next, or NULL if it is none. */
+static char *follow_link(const char *path)
+{
+    char content[PATH_MAX] = "";
+    if (readlink(path, content, sizeof(content) - 1) <= 0)
+        return NULL;
+    AUTO_FREE char *folder = path_parent(path);
+    AUTO_FREE char *whole = content[0] == '/' ? xstrdup(content) : path_join(folder, content);
+    return locate_folder_of(whole);
+}
+
+/* Shows the guest each step from `program` to the file that it names. */
+static int show_program(const Policy *policy, const char *program, Launch *launch, Error *err)
+{
+    AUTO_FREE char *path = xstrdup(program);
+    for (int step = 0; step < MAX_LINKS; step++) {
+        AUTO_FREE char *prefix = managers_prefix_of(path);
+        if (prefix && !is_visible(policy, launch, prefix))
+            system_share_prefix(launch, prefix);
+
+        AUTO_FREE char *next = follow_link(path);
+        if (!is_visible(policy, launch, path)) {
+            /* A lone link can be made again, but a virtual environment is more than its link. */
+            AUTO_FREE char *folder = path_parent(path);
+            if (!next || exists_in(folder, "../pyvenv.cfg"))
+                return refuse_unseen(path, err);
+            strlist_add(&launch->links, path);
+            strlist_add(&launch->links, next);
+        }
+        if (!next)
+            return 0;
+        free(path);
+        path = MOVE_PTR(next);
+    }
+    return error_sys(err, -ELOOP, "cannot follow %s", program);
+}
+
+void toolchain_add_to_path(Launch *launch, const char *folder)
+{
+    const char *path = strlist_get_variable(&launch->env, "PATH");
+    AUTO_FREE char *list = xasprintf(":%s:", path);
+    AUTO_FREE char *entry = xasprintf(":%s:", folder);
+    if (strstr(list, entry) || strchr(folder, ':'))
+        return;
+    AUTO_FREE char *assignment = xasprintf("PATH=%s:%s", folder, path);
+    strlist_set_variable(&launch->env, assignment);
+}
+
+static char *interpreter_of(const char *program)
+{
+    char head[SHEBANG_BYTES];
+    AUTO_CLOSE int fd = open(program, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    ssize_t size = fd < 0 ? -1 : read(fd, head, sizeof(head));
+    return size > 0 ? script_interpreter((Span){head, (size_t)size}) : NULL;
+}
+
+int toolchain_add(const Policy *policy, const char *program, Launch *launch, Error *err)
+{
+    AUTO_FREE char *path = xstrdup(program);
+    bool found_by_name = false;
+    for (int depth = 0; depth <= MAX_INTERPRETERS; depth++) {
+        int r = show_program(policy, path, launch, err);
+        if (r < 0)
+            return r;
+        AUTO_FREE char *folder = path_parent(path);
+        AUTO_FREE char *prefix = managers_prefix_of(path);
+        if (prefix || found_by_name)
+            toolchain_add_to_path(launch, folder);
+
+        AUTO_FREE char *interpreter = interpreter_of(path);
+        if (!interpreter)
+            break;
+        char *next = NULL;
+        r = locate_program(interpreter, policy->cwd, prefix ? folder : NULL, &next, err);
+        if (r < 0)
+            return error_wrap(err, r, "%s needs an interpreter", path);
+        found_by_name = !strchr(interpreter, '/');
+        free(path);
+        path = next;
+    }
+    return 0;
+}
+
+int toolchain_check_script(const Policy *policy, Launch *launch, size_t index, char **ret_real,
+                           Error *err)
+{
+    char **argument = &launch->argv.items[index];
+    AUTO_FREE char *typed = path_absolute(policy->cwd, *argument);
+    AUTO_FREE char *with_ending = xasprintf("%s.js", typed);
+    AUTO_FREE char *real = realpath(typed, NULL) ?: realpath(with_ending, NULL);
+    /* The guest has a /dev and a /proc of its own. */
+    if (!real || toolchain_is_kept(policy, typed) || path_beneath("/dev", typed) ||
+        path_beneath("/proc", typed)) {
+        *ret_real = MOVE_PTR(typed);
+        return 0;
+    }
+    if (!is_visible(policy, launch, real))
+        return refuse_unseen(real, err);
+    if (!is_visible(policy, launch, typed)) {
+        /* It was named through a link that the guest does not have. */
+        free(*argument);
+        *argument = xstrdup(real);
+    }
+    *ret_real = MOVE_PTR(real);
+    return 0;
+}
