@@ -7,6 +7,7 @@
 #include "package/locate.h"
 #include "package/managers.h"
 #include "package/name.h"
+#include "package/npx.h"
 #include "package/script.h"
 #include "package/system.h"
 #include "package/toolchain.h"
@@ -56,13 +57,13 @@ static int resolve_command(const Policy *policy, Launch *launch, Error *err)
 
 int launch_resolve(const Policy *policy, const LaunchOptions *options, Launch *launch, Error *err)
 {
-    (void)options;
     if (policy->command.count == 0)
         return error_usage(err, -EINVAL, "there is no command to run");
     system_share(launch);
-    strlist_add(&launch->env, "PATH=" SYSTEM_PATH);
 
-    int r = resolve_command(policy, launch, err);
+    bool is_npx = strcmp(path_name(policy->command.items[0]), "npx") == 0;
+    int r =
+        is_npx ? npx_resolve(policy, options, launch, err) : resolve_command(policy, launch, err);
     if (r < 0)
         return r;
     if (policy->name) {
@@ -82,5 +83,7 @@ void launch_free(Launch *launch)
     files_setup_free(&launch->files);
     strlist_free(&launch->links);
     free(launch->packages);
+    if (launch->holds_tree)
+        close(launch->tree_fd);
     *launch = (Launch){0};
 }

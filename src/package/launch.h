@@ -11,6 +11,8 @@ typedef struct {
     FilesSetup files; /* SHARE_SYSTEM: /usr, harmless parts of /etc, the toolchain, the package */
     StrList links;    /* pairs of a guest path and its link's content, such as /bin and usr/bin */
     char *packages;   /* for the start record: a JSON array of {name, version, integrity} */
+    bool holds_tree;  /* then `tree_fd` keeps a shared flock on the package's cache entry */
+    int tree_fd;
 } Launch;
 
 /*
@@ -23,6 +25,7 @@ typedef int GuestRunner(const Policy *policy, const Launch *launch, Error *err);
 typedef struct {
     bool update; /* `prepare --update`: resolve again, show what changed, move the lock */
     GuestRunner *run_in_guest;
+    bool verify; /* `prepare`: read every file of a cached package, and repair any damage */
 } LaunchOptions;
 
 /*

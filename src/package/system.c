@@ -78,6 +78,7 @@ static void withhold_credentials(Launch *launch, const char *prefix)
 
 void system_share(Launch *launch)
 {
+    strlist_add(&launch->env, "PATH=" SYSTEM_PATH);
     share_resolved(launch, "/usr");
     withhold_credentials(launch, "/usr");
     for (size_t i = 0; i < COUNT_OF(TOP_FOLDERS); i++)

@@ -1,0 +1,9 @@
+/* The two things that we ask of npm. Each starts from an empty project folder. */
+#pragma once
+#include "package/json.h"
+#include "package/npm_run.h"
+
+/* Chooses today's versions, and returns them as the caller's own lock. */
+int download_resolve(const NpmJob *job, json_t **ret_lock, Error *err);
+/* Unpacks exactly a lock's `packages` into the project folder. No script runs. */
+int download_install(const NpmJob *job, json_t *packages, bool cache_is_fresh, Error *err);

@@ -1,0 +1,14 @@
+/* Install scripts, which run only in a guest of their own. */
+#pragma once
+#include "package/json.h"
+#include "package/launch.h"
+#include "package/npm_tools.h"
+
+/* Where a guest sees the tree: the same while it is built as afterwards. */
+#define PACKAGE_GUEST_PATH "/fourwalls-package"
+
+/* Adds the name of each package in `tree` that has such a script, or a binding.gyp. */
+int install_scripts_find(const char *tree, json_t *packages, StrList *names, Error *err);
+/* Runs them in a machine that can write `tree` and nothing else. */
+int install_scripts_run(const Policy *policy, GuestRunner *run_in_guest, const NpmTools *tools,
+                        const char *tree, const StrList *names, Error *err);

@@ -1,0 +1,142 @@
+#include "package/npm_log.h"
+
+#include <errno.h>
+#include <fnmatch.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+enum {
+    MAX_LINE_BYTES = 2048,
+    MAX_DETAIL_BYTES = 400,
+};
+
+/* By the pattern of npm's error code. */
+static const struct {
+    const char *code;
+    const char *fix;
+} FIXES[] = {
+    {"@(*CERT*|*SIGNATURE*|ERR_TLS*|ERR_SSL*)",
+     "The registry's certificate was not accepted. If your network has its own authority, set "
+     "cafile in ~/.npmrc, or NODE_EXTRA_CA_CERTS, to its PEM file."},
+    {"@(E401|E403|ENEEDAUTH)", "The registry refused access. Run npm login, or check the "
+                               "_authToken for it in ~/.npmrc."},
+    {"EINTEGRITY", "The registry's archive is not the one that was locked. Find out why before you "
+                   "accept it with: fourwalls prepare --update"},
+    {"@(E404|ETARGET)", "A package that it depends on is not in your registry. Check the registry "
+                        "settings in ~/.npmrc, or try another version."},
+    {"@(ENOSPC|EDQUOT)", "Free some disk space, or point XDG_CACHE_HOME at a larger disk."},
+    {"@(ECONN*|ETIMEDOUT|E*TIMEOUT|E5??|E429)",
+     "Check your network and the registry, then start again. What was downloaded is kept."},
+};
+
+static const char *after(const char *text, const char *start)
+{
+    return text && text_starts_with(text, start) ? text + strlen(start) : NULL;
+}
+
+static void add_words(Buf *out, const char *text)
+{
+    text += strspn(text, " ");
+    if (text[0] && out->size < MAX_DETAIL_BYTES)
+        buf_printf(out, "%s%.*s", out->size ? " " : "", MAX_DETAIL_BYTES, text);
+}
+
+/* npm names each dependency, as "name@value", before it looks for it. */
+static void read_dependency(NpmLog *log, const char *text)
+{
+    const char *at = text[0] ? strchr(text + 1, '@') : NULL;
+    if (!at || log->foreign_name || spec_is_from_registry(at + 1))
+        return;
+    log->foreign_name = xstrndup(text, (size_t)(at - text));
+    log->foreign_value = xstrdup(at + 1);
+}
+
+static void read_error(NpmLog *log, const char *text)
+{
+    const char *code = after(text, "code ");
+    if (code && !log->code)
+        log->code = xstrdup(code);
+    else if (!after(text, "errno ") && !after(text, "Log files "))
+        add_words(&log->detail, text);
+}
+
+/* npm 9 and the first releases of 10 spell the levels "sill" and "ERR!". */
+static void read_line(NpmLog *log, const char *line)
+{
+    const char *entry = after(line, "npm ");
+    const char *silly = after(entry, "silly ") ?: after(entry, "sill ");
+    const char *dependency = after(silly, "fetch manifest ");
+    const char *error = after(entry, "error ") ?: after(entry, "ERR! ");
+    if (dependency)
+        read_dependency(log, dependency);
+    else if (error)
+        read_error(log, error);
+    else if (after(entry, "http fetch GET 200 "))
+        log->requests++;
+    else if (!entry)
+        add_words(&log->other, line);
+}
+
+void npm_log_add(NpmLog *log, Span output)
+{
+    for (size_t i = 0; i < output.size; i++) {
+        if (output.data[i] == '\n') {
+            read_line(log, buf_span(&log->line).data);
+            buf_consume(&log->line, log->line.size);
+        } else if (log->line.size < MAX_LINE_BYTES) {
+            buf_add_byte(&log->line, output.data[i]);
+        }
+    }
+}
+
+static bool is_about(const NpmLog *log, const Spec *spec)
+{
+    AUTO_FREE char *quoted = xasprintf("'%s@", spec->name);
+    AUTO_FREE char *plain = xasprintf(" for %s@", spec->name);
+    const char *detail = buf_span(&log->detail).data;
+    return strstr(detail, quoted) || strstr(detail, plain);
+}
+
+static int explain_unknown(const char *code, const Spec *spec, Error *err)
+{
+    if (strcmp(code, "E404") == 0) {
+        error_record(err, -ENOENT, "your npm registry has no package %s", spec->name);
+        error_advise(err, "Check the spelling. A private package needs its registry and token in "
+                          "~/.npmrc.");
+    } else {
+        error_record(err, -ENOENT, "no version of %s matches %s", spec->name, spec->range);
+        error_advise(err, "To list those that exist, run: npm view %s versions", spec->name);
+    }
+    err->status = STATUS_NOT_FOUND;
+    return -ENOENT;
+}
+
+int npm_log_explain(const NpmLog *log, const Spec *spec, int status, Error *err)
+{
+    if (log->foreign_name)
+        return spec_refuse_dependency(log->foreign_name, log->foreign_value, err);
+    const char *code = log->code ?: "";
+    if (fnmatch("@(E404|ETARGET)", code, FNM_EXTMATCH) == 0 && is_about(log, spec))
+        return explain_unknown(code, spec, err);
+
+    const char *words = buf_span(log->detail.size ? &log->detail : &log->other).data;
+    if (log->code)
+        error_record(err, -EIO, "npm failed with %s: %s", code, words);
+    else
+        error_record(err, -EIO, "npm ended with status %d: %s", status, words);
+    for (size_t i = 0; i < COUNT_OF(FIXES); i++)
+        if (fnmatch(FIXES[i].code, code, FNM_EXTMATCH) == 0)
+            return error_fix(err, -EIO, "%s", FIXES[i].fix);
+    return -EIO;
+}
+
+void npm_log_free(NpmLog *log)
+{
+    buf_free(&log->line);
+    buf_free(&log->detail);
+    buf_free(&log->other);
+    free(log->code);
+    free(log->foreign_name);
+    free(log->foreign_value);
+}

@@ -1,0 +1,20 @@
+/* Reading npm's log as it comes, for progress and for the cause of a failure. It is untrusted. */
+#pragma once
+#include "base/error.h"
+#include "package/spec.h"
+
+/* Starts as {0}. */
+typedef struct {
+    Buf line;
+    size_t requests;    /* that the registry has answered */
+    char *code;         /* of npm's error, such as "E404" */
+    Buf detail;         /* the start of what npm said about it */
+    Buf other;          /* the start of whatever is not npm's log, such as Node's own last words */
+    char *foreign_name; /* the first dependency that is not from a registry */
+    char *foreign_value;
+} NpmLog;
+
+void npm_log_add(NpmLog *log, Span output);
+/* Fills `err` with why npm ended with `status`. An unknown `spec` gets status 127. */
+int npm_log_explain(const NpmLog *log, const Spec *spec, int status, Error *err);
+void npm_log_free(NpmLog *log);
