@@ -202,9 +202,11 @@ static bool is_request_method(const char *method)
 /* Many receivers run a method whether or not it has an id, so leaving it out must hide nothing. */
 static void take_notification(Relay *relay, Peer *from, const Message *message)
 {
+    Peer *to = opposite(relay, from);
     AUTO_BUF Buf method = {0};
     jspan_decode(message->method, &method);
-    const char *problem = message->problem;
+    bool is_call = !text_starts_with(method.data, "notifications/");
+    const char *problem = is_call ? request_problem(to, message) : message->problem;
     if (!problem && is_request_method(method.data))
         problem = "its method needs an id";
     if (problem) {
@@ -212,13 +214,13 @@ static void take_notification(Relay *relay, Peer *from, const Message *message)
         note_dropped(relay, from, problem);
         return;
     }
-    if (message_is(message, "notifications/cancelled")) {
-        take_cancellation(relay, from, message);
-    } else if (!text_starts_with(method.data, "notifications/")) {
+    if (is_call) {
         uint64_t call = record_request(relay, from, message, NULL);
         relay->host->report_result(&(ResultReport){.call = call, .body = span_of("null")});
+    } else if (message_is(message, "notifications/cancelled")) {
+        take_cancellation(relay, from, message);
     }
-    peer_send(opposite(relay, from), message->text, false);
+    peer_send(to, message->text, false);
 }
 
 static void take_unmatched_response(Relay *relay, Peer *from, const Message *message)
