@@ -89,6 +89,47 @@ foreach name, main : cli_programs
   executable(name, main, dependencies: fourwalls, install: true)
 endforeach
 
+# What runs in the guest or inside QEMU, which the unit tests and fuzzers have no use for.
+if not get_option('tests') and not get_option('fuzzers')
+  shared_module(
+    'fourwalls-qemu',
+    qemu_filter_sources,
+    name_prefix: '',
+    gnu_symbol_visibility: 'hidden',
+    link_args: '-Wl,--exclude-libs,ALL',
+    dependencies: fourwalls,
+    override_options: ['b_sanitize=none'],
+    install: true,
+    install_dir: parts_folder,
+  )
+
+  subdir('guest')
+  agent = executable(
+    'fourwalls-agent',
+    guest_sources + base_core_sources + wire_core_sources,
+    include_directories: includes,
+    link_args: '-static',
+    pie: false,
+    override_options: ['b_sanitize=none'],
+  )
+  kernel = custom_target(
+    'guest-kernel',
+    output: ['vmlinux', 'vmlinux.version', 'vmlinux.copyright', 'virtio_mmio.ko', 'overlay.ko'],
+    command: [find_program('guest/fetch-kernel'), '@OUTDIR@'],
+    console: true,
+    install: true,
+    install_dir: [parts_folder, parts_folder, parts_folder, false, false],
+  )
+  custom_target(
+    'initramfs',
+    input: [agent, kernel[3], kernel[4]],
+    output: 'initramfs.cpio',
+    command: [find_program('guest/pack-initramfs'), '@OUTPUT@', '@INPUT@'],
+    install: true,
+    install_dir: parts_folder,
+  )
+endif
+
 if get_option('tests')
   subdir('tests/unit')
 endif

@@ -159,7 +159,8 @@ static int remove_beneath(int folder_fd, const char *name, unsigned depth_left)
         return -ELOOP;
 
     /* A package may have left a folder that its owner cannot list or change. */
-    fchmodat(folder_fd, name, 0700, AT_SYMLINK_NOFOLLOW);
+    if (fchmodat(folder_fd, name, 0700, AT_SYMLINK_NOFOLLOW) < 0 && errno == ENOENT)
+        return 0;
     int fd = sys_open_beneath(folder_fd, name, O_RDONLY | O_DIRECTORY, 0);
     if (fd < 0)
         return fd;

@@ -16,4 +16,5 @@ base_sources = base_core_sources + files(
   'places.c',
   'sha256.c',
   'stream.c',
+  'timer.c',
 )

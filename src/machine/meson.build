@@ -1,1 +1,8 @@
-machine_sources = files()
+machine_sources = files(
+  'confine.c',
+  'host.c',
+  'machine.c',
+  'qemu.c',
+  'x86.c',
+)
+qemu_filter_sources = files('qemu_filter.c')

@@ -1,5 +1,6 @@
 wire_core_sources = files(
   'codec.c',
+  'control.c',
   'frame.c',
   'report.c',
 )

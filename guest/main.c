@@ -1,0 +1,164 @@
+/* The agent's loop: orders from the monitor, the command's stderr, and its end. */
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/reboot.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+#include "agent.h"
+#include "base/file.h"
+#include "wire/frame.h"
+#include "wire/report.h"
+
+typedef struct {
+    int ports[PORT_END];
+    Buf orders;
+    Command command;
+    int vmstat_fd; /* held, because the command may unmount /proc */
+} Agent;
+
+static void tell(const Agent *agent, ControlType type, Span payload)
+{
+    AUTO_BUF Buf frame = {0};
+    frame_put(&frame, type, payload);
+    port_write(agent->ports[PORT_CONTROL], frame.data, frame.size);
+}
+
+static int launch_command(Agent *agent, Reader *payload, Error *err)
+{
+    AUTO(guest_launch_free) GuestLaunch launch = {0};
+    if (guest_launch_read(payload, &launch) < 0)
+        return error_set(err, -EBADMSG, "the guest agent is not of this version of fourwalls");
+    int r = root_build(&launch, agent->ports[PORT_FILES], err);
+    if (r == 0)
+        r = command_start(&launch, &agent->command, err);
+    if (r < 0)
+        return r;
+    tell(agent, CONTROL_STARTED, (Span){0});
+    stdio_relay_start(agent->ports[PORT_STDIO], agent->command.stdin_fd, agent->command.stdout_fd);
+    return 0;
+}
+
+static int obey(Agent *agent, uint32_t type, Reader *payload, Error *err)
+{
+    switch (type) {
+    case CONTROL_WAKE: {
+        int r = renew_randomness(reader_raw(payload, CONTROL_SEED_BYTES), err);
+        renew_clock(reader_u64(payload));
+        return r;
+    }
+    case CONTROL_CLOCK:
+        renew_clock(reader_u64(payload));
+        return 0;
+    case CONTROL_LAUNCH:
+        return launch_command(agent, payload, err);
+    case CONTROL_TERMINATE:
+        if (agent->command.pid > 0)
+            kill(agent->command.pid, SIGTERM);
+        return 0;
+    default:
+        return error_set(err, -EBADMSG, "the guest agent got an unknown order");
+    }
+}
+
+static void read_orders(Agent *agent)
+{
+    port_read(agent->ports[PORT_CONTROL], &agent->orders);
+    uint32_t type;
+    Span payload;
+    while (frame_peek(buf_span(&agent->orders), CONTROL_MAX_TO_AGENT_BYTES, &type, &payload) > 0) {
+        Reader reader = reader_of(payload);
+        Error err;
+        if (obey(agent, type, &reader, &err) < 0) {
+            AUTO_BUF Buf failure = {0};
+            put_error(&failure, &err);
+            tell(agent, CONTROL_FAILED, buf_span(&failure));
+        }
+        buf_consume(&agent->orders, sizeof(FrameHeader) + payload.size);
+    }
+}
+
+static void relay_stderr(Agent *agent)
+{
+    char bytes[CONTROL_MAX_TO_MONITOR_BYTES];
+    ssize_t n = read(agent->command.stderr_fd, bytes, sizeof(bytes));
+    if (n > 0)
+        tell(agent, CONTROL_STDERR, (Span){bytes, (size_t)n});
+    else
+        close_fd(&agent->command.stderr_fd);
+}
+
+static bool memory_ran_out(const Agent *agent)
+{
+    AUTO_BUF Buf counters = {0};
+    return read_all(agent->vmstat_fd, 1 << 20, &counters) == 0 &&
+           !strstr(buf_span(&counters).data, "\noom_kill 0\n");
+}
+
+static void finish(Agent *agent, int status)
+{
+    /* What the command left behind would hold its pipes open. */
+    kill(-1, SIGKILL);
+    while (agent->command.stderr_fd >= 0)
+        relay_stderr(agent);
+    stdio_relay_finish();
+
+    AUTO_BUF Buf payload = {0};
+    put_u32(&payload, (uint32_t)status);
+    put_u32(&payload, status == 128 + SIGKILL && memory_ran_out(agent));
+    tell(agent, CONTROL_EXITED, buf_span(&payload));
+}
+
+static void reap(Agent *agent, int signal_fd)
+{
+    struct signalfd_siginfo signal_info;
+    if (read(signal_fd, &signal_info, sizeof(signal_info)) < 0)
+        return;
+    int status;
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+        if (pid != agent->command.pid)
+            continue;
+        agent->command.pid = 0;
+        finish(agent, WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
+    }
+}
+
+int main(void)
+{
+    Agent agent = {.command.stderr_fd = -1};
+    sigset_t children;
+    sigemptyset(&children);
+    sigaddset(&children, SIGCHLD);
+    sigprocmask(SIG_BLOCK, &children, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    int signal_fd = signalfd(-1, &children, SFD_CLOEXEC);
+
+    Error err;
+    if (getpid() != 1)
+        return STATUS_USAGE;
+    if (boot_machine(agent.ports, &err) < 0) {
+        /* No port yet: this goes to the console, whose end the monitor shows. */
+        error_print(&err);
+        return reboot(RB_AUTOBOOT);
+    }
+    agent.vmstat_fd = open("/proc/vmstat", O_RDONLY | O_CLOEXEC);
+    tell(&agent, CONTROL_BOOTED, (Span){0});
+
+    for (;;) {
+        struct pollfd ready[] = {
+            {.fd = agent.ports[PORT_CONTROL], .events = POLLIN},
+            {.fd = agent.command.stderr_fd, .events = POLLIN},
+            {.fd = signal_fd, .events = POLLIN},
+        };
+        if (poll(ready, COUNT_OF(ready), -1) < 0)
+            continue;
+        if (ready[0].revents)
+            read_orders(&agent);
+        if (ready[1].revents && agent.command.stderr_fd >= 0)
+            relay_stderr(&agent);
+        if (ready[2].revents)
+            reap(&agent, signal_fd);
+    }
+}

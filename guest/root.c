@@ -1,0 +1,128 @@
+/* The guest's root: the broker's read-only tree under a throwaway layer, with grants bound in. */
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+
+#include "agent.h"
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/path.h"
+
+static int mount_at(const char *type, const char *path, const char *options, Error *err)
+{
+    int r = folder_make(AT_FDCWD, path, 0755);
+    if (r == 0 && mount(type, path, type, MS_NOSUID | MS_NOATIME, options) < 0)
+        r = -errno;
+    return r < 0 ? error_sys(err, r, "the guest cannot mount %s on %s", type, path) : 0;
+}
+
+static int mount_layers(uint64_t disk_bytes, Error *err)
+{
+    /* One file for every KiB, so that empty files cannot take more memory than data could. */
+    AUTO_FREE char *size =
+        xasprintf("size=%" PRIu64 ",nr_inodes=%" PRIu64, disk_bytes, disk_bytes / 1024);
+    int r = mount_at("tmpfs", "/layer", size, err);
+    if (r < 0)
+        return r;
+    if (mkdir("/layer/upper", 0755) < 0 || mkdir("/layer/work", 0755) < 0)
+        return error_sys(err, -errno, "cannot make the throwaway layer");
+    return mount_at("overlay", "/new",
+                    "lowerdir=/broker/root,upperdir=/layer/upper,workdir=/layer/work,"
+                    "redirect_dir=on,xino=off",
+                    err);
+}
+
+static int enter_root(Error *err)
+{
+    static const char *const MOVED[] = {"/dev", "/proc", "/sys"};
+    for (size_t i = 0; i < COUNT_OF(MOVED); i++) {
+        AUTO_FREE char *target = xasprintf("/new%s", MOVED[i]);
+        if (mkdir(target, 0755) < 0 || mount(MOVED[i], target, NULL, MS_MOVE, NULL) < 0)
+            return error_sys(err, -errno, "the guest cannot move %s", MOVED[i]);
+    }
+    if (chdir("/new") < 0 || mount(".", "/", NULL, MS_MOVE, NULL) < 0 || chroot(".") < 0 ||
+        chdir("/") < 0)
+        return error_sys(err, -errno, "the guest cannot enter its root");
+
+    int r = mount_at("devpts", "/dev/pts", "ptmxmode=0666", err);
+    return r < 0 ? r : mount_at("tmpfs", "/dev/shm", NULL, err);
+}
+
+static int make_parent(const char *path)
+{
+    AUTO_FREE char *parent = path_parent(path);
+    return folder_make(AT_FDCWD, parent, 0755);
+}
+
+static int write_file(const char *path, const char *content)
+{
+    int r = make_parent(path);
+    if (r < 0)
+        return r;
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
+    return fd < 0 ? -errno : write_all(fd, content, strlen(content));
+}
+
+static int make_link(const char *path, const char *content)
+{
+    int r = make_parent(path);
+    return r == 0 && symlink(content, path) < 0 && errno != EEXIST ? -errno : r;
+}
+
+static int furnish(const GuestLaunch *launch, Error *err)
+{
+    static const char *const FOR_ALL[] = {"/tmp", "/var/tmp"};
+    for (size_t i = 0; i < COUNT_OF(FOR_ALL); i++)
+        if (folder_make(AT_FDCWD, FOR_ALL[i], 0755) < 0 || chmod(FOR_ALL[i], 01777) < 0)
+            return error_sys(err, -errno, "the guest cannot make %s", FOR_ALL[i]);
+
+    int r = 0;
+    const char *path = NULL;
+    for (size_t i = 0; r == 0 && i < launch->links.count; i += 2)
+        r = make_link(path = launch->links.items[i], launch->links.items[i + 1]);
+    for (size_t i = 0; r == 0 && i < launch->folders.count; i++)
+        r = folder_make(AT_FDCWD, path = launch->folders.items[i], 0755);
+    for (size_t i = 0; r == 0 && i < launch->files.count; i += 2)
+        r = write_file(path = launch->files.items[i], launch->files.items[i + 1]);
+    return r < 0 ? error_sys(err, r, "the guest cannot make %s", path) : 0;
+}
+
+static int bind_share(int broker_fd, const char *name, const char *target)
+{
+    AUTO_CLOSE int tree_fd = open_tree(broker_fd, name, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
+    struct stat st;
+    if (tree_fd < 0 || fstat(tree_fd, &st) < 0)
+        return -errno;
+    int r = 0;
+    if (S_ISDIR(st.st_mode))
+        r = folder_make(AT_FDCWD, target, 0755);
+    else if (access(target, F_OK) < 0)
+        r = write_file(target, "");
+    unsigned flags = MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_SYMLINKS;
+    return r == 0 && move_mount(tree_fd, "", AT_FDCWD, target, flags) < 0 ? -errno : r;
+}
+
+int root_build(const GuestLaunch *launch, int files_port_fd, Error *err)
+{
+    int r = fuse_relay_mount(files_port_fd, "/broker", err);
+    if (r < 0)
+        return r;
+    AUTO_CLOSE int broker_fd = open("/broker", O_PATH | O_CLOEXEC);
+    r = mount_layers(launch->disk_bytes, err);
+    if (r == 0)
+        r = enter_root(err);
+    if (r == 0)
+        r = furnish(launch, err);
+
+    for (size_t i = 0; r == 0 && i < launch->binds.count; i += 2) {
+        const char *target = launch->binds.items[i + 1];
+        r = bind_share(broker_fd, launch->binds.items[i], target);
+        if (r < 0) {
+            (void)error_sys(err, r, "the guest cannot mount %s", target);
+            error_advise(err, "A kept folder inside a granted one must exist on the host.");
+        }
+    }
+    return r;
+}

@@ -1,0 +1,152 @@
+#include "monitor/plan.h"
+
+#include <errno.h>
+
+#include "base/alloc.h"
+#include "base/path.h"
+#include "base/places.h"
+#include "base/sha256.h"
+#include "wire/control.h"
+
+static void add_pair(StrList *list, const char *first, const char *second)
+{
+    strlist_add(list, first);
+    strlist_add(list, second);
+}
+
+/* The hash tells folders apart; the last name is for whoever looks at them. */
+static int make_kept_folder(const char *server, const char *target, char **ret_path, Error *err)
+{
+    char hash[SHA256_HEX_SIZE];
+    sha256_of(span_of(target), hash);
+    AUTO_FREE char *inside = xasprintf("kept/v1/%s/%.16s-%.64s", server, hash, path_name(target));
+    return place_make(PLACE_STATE, inside, ret_path, err);
+}
+
+static int add_shares(const Plan *plan, FilesSetup *files, Error *err)
+{
+    const Policy *policy = plan->policy;
+    const FilesSetup *toolchain = &plan->launch->files;
+    for (size_t i = 0; i < toolchain->share_count; i++) {
+        const Share *share = &toolchain->shares[i];
+        files_setup_add(files, share->kind, share->source, share->target);
+    }
+    for (size_t i = 0; i < policy->grant_count; i++) {
+        const Grant *grant = &policy->grants[i];
+        ShareKind kind = grant->kind == GRANT_WRITE ? SHARE_WRITE : SHARE_READ;
+        files_setup_add(files, kind, grant->path, grant->path);
+    }
+    STRLIST_FOREACH (target, &policy->keep) {
+        AUTO_FREE char *source = NULL;
+        int r = make_kept_folder(plan->launch->name, target, &source, err);
+        if (r < 0)
+            return r;
+        files_setup_add(files, SHARE_OWN, source, target);
+    }
+
+    /* Made now, so that the guest cannot be the one to make them. */
+    for (Place place = 0; place < PLACE_COUNT; place++) {
+        AUTO_FREE char *given = NULL;
+        char *path = NULL;
+        int r = place_path(place, "", &given, err);
+        if (r < 0)
+            return r;
+        /* Only the config folder can be done without, as in a read-only home. */
+        r = place_make(place, "", &path, err);
+        if (r < 0 && place != PLACE_CONFIG)
+            return r;
+        if (path)
+            strlist_take(&files->private_paths, path);
+        if (!strlist_has(&files->private_paths, given))
+            strlist_add(&files->private_paths, given);
+    }
+    return 0;
+}
+
+static int compare_targets(const void *a, const void *b, void *context)
+{
+    const Share *shares = context;
+    return strcmp(shares[*(const size_t *)a].target, shares[*(const size_t *)b].target);
+}
+
+/* In order of their targets, so that a folder is mounted before what is inside it. */
+static void add_binds(const FilesSetup *files, GuestLaunch *guest)
+{
+    AUTO_FREE size_t *order = xcalloc(files->share_count, sizeof(size_t));
+    for (size_t i = 0; i < files->share_count; i++)
+        order[i] = i;
+    qsort_r(order, files->share_count, sizeof(size_t), compare_targets, files->shares);
+    for (size_t i = 0; i < files->share_count; i++) {
+        const Share *share = &files->shares[order[i]];
+        if (share->kind == SHARE_SYSTEM)
+            continue;
+        strlist_take(&guest->binds, xasprintf("%zu", order[i]));
+        strlist_add(&guest->binds, share->target);
+    }
+}
+
+static void add_links(const Plan *plan, GuestLaunch *guest)
+{
+    strlist_add_all(&guest->links, plan->launch->links.items);
+    strlist_add_all(&guest->links, (char *[]){"/dev/fd", "/proc/self/fd", "/dev/stdin", "fd/0",
+                                              "/dev/stdout", "fd/1", "/dev/stderr", "fd/2",
+                                              "/etc/mtab", "/proc/self/mounts", NULL});
+    for (size_t i = 0; i < plan->policy->grant_count; i++) {
+        const Grant *grant = &plan->policy->grants[i];
+        if (grant->alias)
+            add_pair(&guest->links, grant->alias, grant->path);
+    }
+}
+
+/* The guest's home is empty, but has the user's path, so that ~ means the same on both sides. */
+static void add_identity(const char *home, GuestLaunch *guest)
+{
+    AUTO_FREE char *passwd = xasprintf("root:x:0:0:root:%s:/bin/sh\n"
+                                       "nobody:x:65534:65534:nobody:/nonexistent:/bin/false\n",
+                                       strpbrk(home, ":\n") ? "/" : home);
+    add_pair(&guest->files, "/etc/passwd", passwd);
+    add_pair(&guest->files, "/etc/group", "root:x:0:\nnogroup:x:65534:\n");
+    add_pair(&guest->files, "/etc/hostname", "fourwalls\n");
+    add_pair(&guest->files, "/etc/hosts", "127.0.0.1 localhost fourwalls\n::1 localhost\n");
+    add_pair(&guest->files, "/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n");
+    strlist_add_all(&guest->folders, (char *[]){(char *)home, "/run", NULL});
+
+    strlist_take(&guest->env, xasprintf("HOME=%s", home));
+    strlist_add_all(&guest->env,
+                    (char *[]){"USER=root", "LOGNAME=root", "SHELL=/bin/sh", "LANG=C.UTF-8", NULL});
+}
+
+int plan_make(Plan *plan, Error *err)
+{
+    AUTO_FREE char *home = NULL;
+    AUTO(files_setup_free) FilesSetup files = {0};
+    int r = place_home(&home, err);
+    if (r == 0)
+        r = add_shares(plan, &files, err);
+    if (r < 0)
+        return r;
+
+    AUTO(guest_launch_free) GuestLaunch guest = {0};
+    guest.cwd = xstrdup(plan->launch->cwd ?: plan->policy->cwd);
+    guest.disk_bytes = plan->policy->disk_bytes;
+    strlist_add_all(&guest.argv, plan->launch->argv.items);
+    add_binds(&files, &guest);
+    add_links(plan, &guest);
+    add_identity(home, &guest);
+    STRLIST_FOREACH (variable, &plan->launch->env)
+        strlist_set_variable(&guest.env, variable);
+    STRLIST_FOREACH (variable, &plan->policy->env)
+        strlist_set_variable(&guest.env, variable);
+
+    put_files_setup(&plan->files_setup, &files);
+    put_guest_launch(&plan->guest_launch, &guest);
+    if (plan->guest_launch.size > CONTROL_MAX_TO_AGENT_BYTES)
+        return error_usage(err, -E2BIG, "the command and its variables are over the limit of 16M");
+    return 0;
+}
+
+void plan_free(Plan *plan)
+{
+    buf_free(&plan->files_setup);
+    buf_free(&plan->guest_launch);
+}

@@ -1,0 +1,93 @@
+#include "monitor/session.h"
+
+#include <errno.h>
+
+#include "base/alloc.h"
+#include "base/places.h"
+#include "monitor/lifeline.h"
+#include "monitor/supervisor.h"
+
+static int plan_and_supervise(Plan *plan, const SupervisorSpec *spec, bool *ret_stopped, Error *err)
+{
+    int r = plan_make(plan, err);
+    if (r == 0)
+        r = supervise(plan, spec, ret_stopped, err);
+    plan_free(plan);
+    return r;
+}
+
+/* A session like any other, with its own record, under a policy that keeps only the limits. */
+static int run_install_scripts(const Policy *policy, const Launch *launch, Error *err)
+{
+    const Policy bare = {
+        .command = launch->argv,
+        .cwd = "/",
+        .isolation = policy->isolation,
+        .kernel = policy->kernel,
+        .memory_bytes = policy->memory_bytes,
+        .disk_bytes = policy->disk_bytes,
+        .cpus = policy->cpus,
+    };
+    const SupervisorSpec spec = {
+        .request = &(SessionRequest){.mode = GATE_PIPE},
+        .stdin_fd = -1,
+        .stdout_fd = STDERR_FILENO,
+        .escape_output = true,
+    };
+    AUTO(host_free) Host host = {0};
+    bool stopped = false;
+    int r = host_find(&bare, &host, err);
+    if (r == 0)
+        r = plan_and_supervise(&(Plan){&bare, launch, &host}, &spec, &stopped, err);
+    if (!stopped)
+        return r;
+    error_record(err, -EINTR, "stopped while install scripts ran");
+    err->status = r;
+    return -EINTR;
+}
+
+int session_run(const Policy *policy, const SessionRequest *request)
+{
+    if (request->mode == GATE_RELAY)
+        lifeline_start();
+    bool reads_input = request->mode == GATE_RELAY || request->mode == GATE_PIPE;
+    const SupervisorSpec spec = {request, reads_input ? STDIN_FILENO : -1, STDOUT_FILENO};
+    AUTO(host_free) Host host = {0};
+    AUTO(launch_free) Launch launch = {0};
+    Error err;
+    bool stopped;
+
+    int r = host_find(policy, &host, &err);
+    if (r == 0)
+        r = launch_resolve(policy, &(LaunchOptions){false, run_install_scripts}, &launch, &err);
+    if (r == 0)
+        r = plan_and_supervise(&(Plan){policy, &launch, &host}, &spec, &stopped, &err);
+    if (r >= 0)
+        return r;
+    if (request->mode == GATE_RELAY)
+        session_refuse(&err);
+    return error_print(&err);
+}
+
+int session_prepare(const Policy *policy, bool update)
+{
+    AUTO(launch_free) Launch launch = {0};
+    Error err;
+    if (launch_resolve(policy, &(LaunchOptions){update, run_install_scripts}, &launch, &err) < 0)
+        return error_print(&err);
+    notice("%s is ready.", launch.name);
+    return 0;
+}
+
+void session_refuse(const Error *err)
+{
+    error_print(err);
+    /* The monitor parses no MCP, so the gate answers in its place. A person needs no answer. */
+    AUTO_FREE char *gate = NULL;
+    AUTO_FREE char *status = xasprintf("%d", err->status);
+    Error ignored;
+    if (!isatty(STDIN_FILENO) && place_part("fourwalls-gate", &gate, &ignored) == 0)
+        execle(gate, "fourwalls-gate", "--refuse", status, err->text, err->fix, NULL,
+               (char *[]){NULL});
+    exit(err->status);
+}

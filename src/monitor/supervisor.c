@@ -1,0 +1,337 @@
+#include "monitor/supervisor.h"
+
+#include <errno.h>
+#include <signal.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "base/timer.h"
+#include "monitor/host_events.h"
+#include "monitor/sandbox.h"
+
+enum {
+    /* After the end of its input, a server has this long before SIGTERM. */
+    EXIT_GRACE_MS = 1500,
+    /* And this long after SIGTERM, before its machine is destroyed. */
+    TERM_GRACE_MS = 400,
+    /* For the gate to tell the client of a failure. */
+    FAREWELL_MS = 400,
+    STATUS_TIMED_OUT = 124, /* as timeout(1) has it */
+};
+
+typedef struct {
+    Commons commons;
+    const Plan *plan;
+    GateMode mode;
+    Worker *gate;
+    Sandbox *sandbox;
+    HostEvents *host_events;
+    Timer *grace;    /* for the server to exit */
+    Timer *farewell; /* for the gate to finish */
+    Timer *limit;    /* `exec --timeout`; the gate times MCP calls */
+
+    bool started;
+    bool input_done;
+    bool terminating;
+    bool finishing; /* the gate has had GATE_FINISH */
+    bool gate_done;
+    bool stopped;
+
+    /* The first of these to be set stands. */
+    bool decided;
+    Error ending;
+} Supervisor;
+
+static void decide(Supervisor *supervisor, int status, const char *reason)
+{
+    if (MOVE_VALUE(supervisor->decided, true))
+        return;
+    error_record(&supervisor->ending, -ECANCELED, "%s", reason);
+    supervisor->ending.status = status;
+}
+
+static void decide_failure(Supervisor *supervisor, const Error *cause)
+{
+    if (MOVE_VALUE(supervisor->decided, true))
+        return;
+    supervisor->ending = *cause;
+    console_write_error(supervisor->commons.console, cause);
+}
+
+static void end_now(void *context)
+{
+    uv_stop(((Supervisor *)context)->commons.loop);
+}
+
+/* The server is no more: the gate passes on what is left, and the session ends when it has. */
+static void finish_gate(Supervisor *supervisor)
+{
+    timer_stop(supervisor->grace);
+    if (supervisor->gate_done)
+        end_now(supervisor);
+    if (supervisor->gate_done || MOVE_VALUE(supervisor->finishing, true))
+        return;
+    AUTO_BUF Buf reason = {0};
+    put_error(&reason, &supervisor->ending);
+    worker_send(supervisor->gate, GATE_FINISH, buf_span(&reason), -1);
+}
+
+static void destroy_machine(Supervisor *supervisor)
+{
+    finish_gate(supervisor);
+    sandbox_free(MOVE_PTR(supervisor->sandbox));
+    timer_start(supervisor->farewell, FAREWELL_MS);
+}
+
+static void on_grace_over(void *context)
+{
+    Supervisor *supervisor = context;
+    if (!supervisor->sandbox)
+        return;
+    decide(supervisor, 0, "the input ended");
+    if (MOVE_VALUE(supervisor->terminating, true) || !supervisor->started) {
+        destroy_machine(supervisor);
+        return;
+    }
+    sandbox_terminate(supervisor->sandbox);
+    timer_start(supervisor->grace, TERM_GRACE_MS);
+}
+
+static void on_input_done(Supervisor *supervisor)
+{
+    if (!MOVE_VALUE(supervisor->input_done, true) && !supervisor->terminating &&
+        !supervisor->finishing)
+        timer_start(supervisor->grace, supervisor->started ? EXIT_GRACE_MS : 0);
+}
+
+static void on_sandbox_started(void *context)
+{
+    Supervisor *supervisor = context;
+    supervisor->started = true;
+    worker_send(supervisor->gate, GATE_STARTED, (Span){0}, -1);
+    const Policy *policy = supervisor->plan->policy;
+    if (supervisor->mode == GATE_PIPE && policy->timeout_given && policy->timeout_ms > 0)
+        timer_start(supervisor->limit, policy->timeout_ms);
+}
+
+static void on_limit(void *context)
+{
+    Error cause;
+    error_record(&cause, -ETIMEDOUT, "the command ran past its time limit");
+    error_advise(&cause, "Raise --timeout, or leave it out.");
+    cause.status = STATUS_TIMED_OUT;
+    decide_failure(context, &cause);
+    on_grace_over(context);
+}
+
+static void on_sandbox_exited(void *context, int status, bool out_of_memory)
+{
+    Supervisor *supervisor = context;
+    bool is_server = supervisor->mode != GATE_PIPE;
+    Error cause;
+    error_record(&cause, -ECHILD, "the %s exited with status %d", is_server ? "server" : "command",
+                 status);
+    if (out_of_memory) {
+        AUTO_FREE char *more = text_size(supervisor->plan->policy->memory_bytes * 2);
+        error_record(&cause, -ENOMEM, "the guest ran out of memory");
+        error_advise(&cause, "To give it more, add: --memory %s", more);
+    }
+    bool owed_answer = supervisor->mode == GATE_CALL || supervisor->mode == GATE_LIST;
+    cause.status = status == 0 && owed_answer ? STATUS_FAILED : status;
+
+    /* `call` and `tools` may have their answer on its way; the gate's outcome says. */
+    if (!owed_answer && (out_of_memory || (is_server && !supervisor->input_done)))
+        decide_failure(supervisor, &cause);
+    else if (!owed_answer)
+        decide(supervisor, cause.status, cause.text);
+    else if (!supervisor->decided)
+        supervisor->ending = cause;
+    finish_gate(supervisor);
+}
+
+static void on_sandbox_failure(void *context, const Error *cause)
+{
+    decide_failure(context, cause);
+    destroy_machine(context);
+}
+
+static int take_gate_done(Supervisor *supervisor, Reader *payload)
+{
+    GateOutcome outcome = reader_below(payload, OUTCOME_COUNT);
+    if (reader_finish(payload) < 0 || (outcome == OUTCOME_NONE && !supervisor->finishing))
+        return -EBADMSG;
+    supervisor->gate_done = true;
+    if (outcome == OUTCOME_NONE)
+        decide_failure(supervisor, &supervisor->ending);
+    else if (outcome == OUTCOME_CLIENT_GONE)
+        decide(supervisor, 128 + SIGPIPE, "the client went away");
+    else
+        decide(supervisor, outcome == OUTCOME_SUCCESS ? 0 : STATUS_FAILED, "the call was answered");
+
+    /* A server that has answered may still want to save its state. */
+    if (supervisor->finishing || outcome == OUTCOME_CLIENT_GONE)
+        end_now(supervisor);
+    else
+        on_input_done(supervisor);
+    return 0;
+}
+
+static int on_gate_message(void *context, uint32_t type, Reader *payload)
+{
+    Supervisor *supervisor = context;
+    if (type == GATE_DONE && !supervisor->gate_done)
+        return take_gate_done(supervisor, payload);
+    if (type != GATE_INPUT_DONE || reader_finish(payload) < 0)
+        return -EBADMSG;
+    on_input_done(supervisor);
+    return 0;
+}
+
+static void on_gate_failure(void *context, const Error *cause)
+{
+    decide_failure(context, cause);
+    end_now(context);
+}
+
+static void on_signal(void *context, int number)
+{
+    Supervisor *supervisor = context;
+    AUTO_FREE char *reason = xasprintf("stopped by SIG%s", sigabbrev_np(number));
+    bool client_gone = number == SIGHUP && supervisor->mode == GATE_RELAY;
+    decide(supervisor, 128 + number, client_gone ? "the client went away" : reason);
+    if (MOVE_VALUE(supervisor->stopped, true) || client_gone || supervisor->finishing)
+        end_now(supervisor);
+    else
+        on_grace_over(supervisor);
+}
+
+static void on_clock_change(void *context)
+{
+    Supervisor *supervisor = context;
+    if (supervisor->sandbox)
+        sandbox_set_clock(supervisor->sandbox);
+}
+
+static void on_console_room(void *context)
+{
+    Supervisor *supervisor = context;
+    if (supervisor->sandbox)
+        sandbox_resume_stderr(supervisor->sandbox);
+}
+
+static int start_record(Supervisor *supervisor, Error *err)
+{
+    const Plan *plan = supervisor->plan;
+    AUTO_BUF Buf policy = {0};
+    policy_describe(plan->policy, &policy);
+    const RecordStart start = {
+        .name = plan->launch->name,
+        .command = &plan->policy->command,
+        .isolation = isolation_name(plan->host->tier),
+        .policy = buf_span(&policy),
+        .packages = span_of(plan->launch->packages ?: "[]"),
+    };
+    return record_new(&start, &supervisor->commons.record, err);
+}
+
+static int start_gate(Supervisor *supervisor, const SupervisorSpec *spec, Error *err)
+{
+    static const WorkerKind GATE = {
+        .program = "fourwalls-gate",
+        .title = "the gate",
+        .reports = REPORT_BIT(REPORT_CALL) | REPORT_BIT(REPORT_RESULT) | REPORT_BIT(REPORT_NOTICE) |
+                   REPORT_BIT(REPORT_OUTPUT),
+        .max_message_bytes = sizeof(uint32_t),
+        .on_message = on_gate_message,
+        .on_failure = on_gate_failure,
+    };
+    int r =
+        worker_start(&supervisor->commons, &GATE, (WorkerFds){spec->stdin_fd, spec->stdout_fd, -1},
+                     supervisor, &supervisor->gate, err);
+    if (r < 0)
+        return r;
+    const GateSetup setup = {
+        .mode = supervisor->mode,
+        .timeout_ms = supervisor->plan->policy->timeout_ms,
+        .json = spec->request->json,
+        .to_terminal = spec->escape_output || isatty(spec->stdout_fd),
+        .tool = (char *)spec->request->tool,
+        .arguments = (char *)spec->request->arguments,
+    };
+    AUTO_BUF Buf message = {0};
+    put_gate_setup(&message, &setup);
+    worker_send(supervisor->gate, GATE_SETUP, buf_span(&message), -1);
+    return 0;
+}
+
+static void start_sandbox(Supervisor *supervisor)
+{
+    static const SandboxEvents EVENTS = {on_sandbox_started, on_sandbox_exited, on_sandbox_failure};
+    Error err;
+    int stdio_fd;
+    if (sandbox_start(&supervisor->commons, supervisor->plan, &EVENTS, supervisor,
+                      &supervisor->sandbox, &stdio_fd, &err) < 0)
+        on_sandbox_failure(supervisor, &err);
+    else
+        worker_send(supervisor->gate, GATE_MACHINE, (Span){0}, stdio_fd);
+}
+
+/* The machine goes before the `end` record, so that nothing happens after the record's end. */
+static void tear_down(Supervisor *supervisor)
+{
+    Commons *commons = &supervisor->commons;
+    worker_kill(supervisor->gate);
+    sandbox_free(supervisor->sandbox);
+    worker_free(supervisor->gate);
+
+    const RecordEnd end = {
+        .reason = supervisor->ending.text,
+        .status = supervisor->ending.status,
+        .cpu_ms = commons->usage.cpu_ms,
+        .peak_memory_bytes = commons->usage.peak_memory_bytes,
+    };
+    Error err;
+    if (commons->record && record_end(commons->record, &end, &err) < 0 &&
+        end.status != STATUS_SANDBOX) {
+        console_write_error(commons->console, &err);
+        supervisor->ending.status = STATUS_SANDBOX;
+    }
+    record_free(commons->record);
+    timer_free(supervisor->grace);
+    timer_free(supervisor->farewell);
+    timer_free(supervisor->limit);
+    host_events_free(supervisor->host_events);
+    bool patient = supervisor->mode == GATE_PIPE && !supervisor->stopped;
+    console_free(commons->console, patient ? -1 : FAREWELL_MS);
+}
+
+int supervise(const Plan *plan, const SupervisorSpec *spec, bool *ret_stopped, Error *err)
+{
+    uv_loop_t loop;
+    int r = uv_loop_init(&loop);
+    if (r < 0)
+        return error_sys(err, r, "cannot make an event loop");
+    Supervisor supervisor = {.commons.loop = &loop, .plan = plan, .mode = spec->request->mode};
+    bool raw = supervisor.mode == GATE_PIPE && !spec->escape_output && !isatty(STDERR_FILENO);
+    supervisor.commons.console = console_new(&loop, raw, on_console_room, &supervisor);
+    supervisor.host_events = host_events_new(&loop, on_signal, on_clock_change, &supervisor);
+    supervisor.grace = timer_new(&loop, on_grace_over, &supervisor);
+    supervisor.farewell = timer_new(&loop, end_now, &supervisor);
+    supervisor.limit = timer_new(&loop, on_limit, &supervisor);
+
+    r = start_record(&supervisor, err);
+    if (r == 0)
+        r = start_gate(&supervisor, spec, err);
+    if (r == 0) {
+        start_sandbox(&supervisor);
+        uv_run(&loop, UV_RUN_DEFAULT);
+    } else {
+        supervisor.ending = *err;
+    }
+
+    tear_down(&supervisor);
+    uv_run(&loop, UV_RUN_DEFAULT);
+    uv_loop_close(&loop);
+    *ret_stopped = supervisor.stopped;
+    return r < 0 ? r : supervisor.ending.status;
+}

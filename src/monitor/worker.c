@@ -1,0 +1,155 @@
+#include "monitor/worker.h"
+
+#include <errno.h>
+
+#include "base/alloc.h"
+#include "base/places.h"
+#include "base/sys.h"
+
+struct Worker {
+    Commons *commons;
+    const WorkerKind *kind;
+    void *context;
+    Process *process;
+    Channel *messages;
+    Channel *reports;
+    Error failure; /* why a channel was closed, if its code is set */
+};
+
+static int take_report(Worker *worker, uint32_t type, Reader *payload, Error *err)
+{
+    Commons *commons = worker->commons;
+    switch (type) {
+    case REPORT_CALL: {
+        CallReport report;
+        int r = report_read_call(payload, &report);
+        return r < 0 ? r : record_call(commons->record, &report, err);
+    }
+    case REPORT_RESULT: {
+        ResultReport report;
+        int r = report_read_result(payload, &report);
+        return r < 0 ? r : record_result(commons->record, &report, err);
+    }
+    case REPORT_FILE: {
+        FileReport report;
+        int r = report_read_file(payload, &report);
+        return r < 0 ? r : record_file(commons->record, &report, err);
+    }
+    case REPORT_NOTICE: {
+        Error text;
+        reader_error(payload, &text);
+        int r = reader_finish(payload);
+        if (r == 0)
+            console_write_error(commons->console, &text);
+        return r;
+    }
+    case REPORT_OUTPUT:
+        if (payload->rest.size > REPORT_MAX_TEXT_BYTES)
+            return -EMSGSIZE;
+        console_write_text(commons->console, payload->rest);
+        return 0;
+    default:
+        return -EBADMSG;
+    }
+}
+
+static int on_report(void *context, uint32_t type, Reader *payload)
+{
+    Worker *worker = context;
+    /* One that does not read its answers would fill our memory with them. */
+    if (type >= 32 || !(worker->kind->reports & REPORT_BIT(type)) ||
+        stream_backlog(channel_stream(worker->reports)) > 0)
+        return -EBADMSG;
+    int r = take_report(worker, type, payload, &worker->failure);
+    if (r == 0)
+        channel_send(worker->reports, REPORT_DONE, (Span){0});
+    return r;
+}
+
+static int on_message(void *context, uint32_t type, Reader *payload)
+{
+    Worker *worker = context;
+    return worker->kind->on_message(worker->context, type, payload);
+}
+
+static void on_close(void *context, int error)
+{
+    Worker *worker = context;
+    /* A worker without its channels is of no use. Its exit then says why it left. */
+    if (error == 0) {
+        process_kill(worker->process);
+        return;
+    }
+    Error cause = worker->failure;
+    if (cause.code == 0)
+        (void)error_sys(&cause, error, "%s broke its protocol", worker->kind->title);
+    worker->kind->on_failure(worker->context, &cause);
+}
+
+static void on_exit_seen(void *context, const Error *cause)
+{
+    Worker *worker = context;
+    worker->kind->on_failure(worker->context, cause);
+}
+
+int worker_start(Commons *commons, const WorkerKind *kind, WorkerFds fds, void *context,
+                 Worker **ret_worker, Error *err)
+{
+    static const ChannelEvents MESSAGES = {on_message, on_close, NULL};
+    static const ChannelEvents REPORTS = {on_report, on_close, NULL};
+    AUTO_FREE char *program = NULL;
+    int r = place_part(kind->program, &program, err);
+    if (r < 0)
+        return r;
+    AUTO_CLOSE int messages_fd = -1;
+    AUTO_CLOSE int its_messages_fd = -1;
+    AUTO_CLOSE int reports_fd = -1;
+    AUTO_CLOSE int its_reports_fd = -1;
+    r = sys_socketpair(&messages_fd, &its_messages_fd);
+    if (r == 0)
+        r = sys_socketpair(&reports_fd, &its_reports_fd);
+    if (r < 0)
+        return error_sys(err, r, "cannot start %s", kind->title);
+
+    const ChildSpec spec = {
+        .program = program,
+        .fds = {fds.stdin_fd, fds.stdout_fd, -1, its_messages_fd, its_reports_fd, fds.own_fd},
+        .fd_count = FD_FIRST_OWN + (fds.own_fd >= 0),
+    };
+    AUTO_FREE Worker *worker = NEW(Worker);
+    *worker = (Worker){.commons = commons, .kind = kind, .context = context};
+    r = process_start(commons->loop, &spec, kind->title, on_exit_seen, worker, &worker->process,
+                      err);
+    if (r < 0)
+        return r;
+
+    bool records_calls = kind->reports & REPORT_BIT(REPORT_CALL);
+    size_t max_report_bytes = records_calls ? REPORT_MAX_BYTES : 8 * REPORT_MAX_TEXT_BYTES;
+    worker->messages = channel_new(commons->loop, MOVE_FD(messages_fd), 0, kind->max_message_bytes,
+                                   &MESSAGES, worker);
+    worker->reports =
+        channel_new(commons->loop, MOVE_FD(reports_fd), 0, max_report_bytes, &REPORTS, worker);
+    *ret_worker = MOVE_PTR(worker);
+    return 0;
+}
+
+void worker_send(Worker *worker, uint32_t type, Span payload, int fd)
+{
+    channel_send_fd(worker->messages, type, payload, fd);
+}
+
+void worker_kill(const Worker *worker)
+{
+    if (worker)
+        process_kill(worker->process);
+}
+
+void worker_free(Worker *worker)
+{
+    if (!worker)
+        return;
+    process_free(worker->process, &worker->commons->usage);
+    channel_free(worker->messages);
+    channel_free(worker->reports);
+    free(worker);
+}

@@ -1,0 +1,43 @@
+/* One of our own jailed programs, as the monitor sees it: its messages and its reports. */
+#pragma once
+#include "audit/record.h"
+#include "jail/process.h"
+#include "monitor/console.h"
+#include "wire/channel.h"
+
+typedef struct Worker Worker;
+
+/* What the workers and machines of a session share. */
+typedef struct {
+    uv_loop_t *loop;
+    Record *record;
+    Console *console;
+    Usage usage;
+} Commons;
+
+#define REPORT_BIT(type) (1U << (type))
+
+typedef struct {
+    const char *program;
+    const char *title;
+    unsigned reports; /* the REPORT_BIT of each report that it may make */
+    size_t max_message_bytes;
+    /* A negative errno marks the message as one that this worker must not send now. */
+    int (*on_message)(void *context, uint32_t type, Reader *payload);
+    /* It has died or broken its protocol, or its report could not be recorded. */
+    ProcessEnded *on_failure;
+} WorkerKind;
+
+typedef struct {
+    int stdin_fd; /* each -1 for none; the caller keeps its copies */
+    int stdout_fd;
+    int own_fd; /* becomes FD_FIRST_OWN */
+} WorkerFds;
+
+int worker_start(Commons *commons, const WorkerKind *kind, WorkerFds fds, void *context,
+                 Worker **ret_worker, Error *err);
+/* Takes over `fd`, unless it is negative. */
+void worker_send(Worker *worker, uint32_t type, Span payload, int fd);
+/* As process_kill() and process_free(). */
+void worker_kill(const Worker *worker);
+void worker_free(Worker *worker);

@@ -1,0 +1,48 @@
+/* The control stream, between the monitor and the guest agent. The monitor trusts none of it. */
+#pragma once
+#include "wire/codec.h"
+
+/* The machine's streams, as virtio-serial port numbers. */
+typedef enum {
+    PORT_CONTROL = 1,
+    PORT_STDIO,
+    PORT_FILES,
+    PORT_END,
+} Port;
+
+typedef enum {
+    /* To the agent. */
+    CONTROL_WAKE = 1,  /* CONTROL_SEED_BYTES of entropy, then u64 nanoseconds since 1970 */
+    CONTROL_CLOCK,     /* u64 nanoseconds since 1970 */
+    CONTROL_LAUNCH,    /* a GuestLaunch */
+    CONTROL_TERMINATE, /* empty: send the command SIGTERM */
+
+    /* To the monitor. */
+    CONTROL_BOOTED,  /* empty */
+    CONTROL_STARTED, /* empty: the command runs */
+    CONTROL_FAILED,  /* an Error: it could not be started */
+    CONTROL_STDERR,  /* bytes */
+    CONTROL_EXITED,  /* u32 status as a shell gives it, u32 whether memory ran out */
+} ControlType;
+
+enum {
+    CONTROL_SEED_BYTES = 64,
+    CONTROL_MAX_TO_AGENT_BYTES = 16 * 1024 * 1024,
+    CONTROL_MAX_TO_MONITOR_BYTES = 16 * 1024,
+};
+
+typedef struct {
+    StrList argv;
+    StrList env;
+    char *cwd;
+    uint64_t disk_bytes;
+    StrList folders; /* to make in the throwaway layer */
+    StrList files;   /* pairs of a path and its content */
+    StrList links;   /* pairs of a path and its link's content */
+    StrList binds;   /* pairs of a name in the file broker's top folder and its target */
+} GuestLaunch;
+
+void guest_launch_free(GuestLaunch *launch);
+void put_guest_launch(Buf *out, const GuestLaunch *launch);
+/* Fills a zeroed `launch`, which the caller frees either way. Returns 0 or -EBADMSG. */
+int guest_launch_read(Reader *payload, GuestLaunch *launch);
