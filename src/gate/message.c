@@ -79,12 +79,12 @@ static Span usable_name(Span name)
 }
 
 /* A receiver would respell 1.0 or 1e0, and its response would then match nothing. */
-static bool is_string_or_integer(Span id)
+static bool is_request_id(Span id)
 {
-    if (jspan_kind(id) != JSPAN_NUMBER)
-        return jspan_kind(id) == JSPAN_STRING;
-    return !memchr(id.data, '.', id.size) && !memchr(id.data, 'e', id.size) &&
-           !memchr(id.data, 'E', id.size);
+    for (size_t i = 0; jspan_kind(id) == JSPAN_NUMBER && i < id.size; i++)
+        if (strchr(".eE", id.data[i]))
+            return false;
+    return id.size > 0;
 }
 
 /* Fills in what is called with what. Returns a problem or NULL. */
@@ -111,7 +111,7 @@ static const char *read_call(Message *message, const Span *members)
     const char *problem = read_target(message);
     if (!message->method.data)
         return "its method is not a string of at most 4096 bytes";
-    if (members[KEY_ID].data && !is_string_or_integer(message->id))
+    if (members[KEY_ID].data && !is_request_id(message->id))
         return "its id is not a string or an integer of at most 1024 bytes";
     if (members[KEY_RESULT].data || members[KEY_ERROR].data)
         return "it is both a request and a response";

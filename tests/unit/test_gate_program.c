@@ -336,6 +336,23 @@ TEST(a_side_that_does_not_read_holds_up_only_what_is_meant_for_it)
     }
 }
 
+TEST(a_server_cannot_pile_up_errors_that_it_does_not_read)
+{
+    AUTO_FREE char *refused =
+        xasprintf("{\"jsonrpc\":\"2.0\",\"id\":\"%1000s\",\"method\":1}\n", "");
+    const int count = FLOOD_BYTES / 1024;
+    start((GateSetup){.mode = GATE_RELAY});
+    rig.deaf[GUEST] = true;
+    for (int i = 0; i < count; i++)
+        server_says(refused);
+    AWAIT(rig.report_counts[REPORT_CALL] > count / 8);
+    while (step(200))
+        ;
+    assert_true(rig.report_counts[REPORT_CALL] < count / 2);
+    rig.deaf[GUEST] = false;
+    AWAIT(rig.report_counts[REPORT_CALL] == count);
+}
+
 TEST(a_failed_start_is_told_to_unread_and_first_requests)
 {
     for (int late = 0; late < 2; late++) {
@@ -492,6 +509,7 @@ int main(void)
                                   stop),
         cmocka_unit_test_teardown(a_side_that_does_not_read_holds_up_only_what_is_meant_for_it,
                                   stop),
+        cmocka_unit_test_teardown(a_server_cannot_pile_up_errors_that_it_does_not_read, stop),
         cmocka_unit_test_teardown(a_failed_start_is_told_to_unread_and_first_requests, stop),
         cmocka_unit_test_teardown(the_last_words_of_a_server_still_arrive, stop),
         cmocka_unit_test_teardown(a_server_that_closes_its_stdout_leaves_nobody_waiting, stop),

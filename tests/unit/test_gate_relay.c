@@ -358,6 +358,38 @@ TEST(open_requests_are_bounded)
     assert_int_equal(open_calls, MCP_MAX_PENDING);
 }
 
+static bool passes(const char *format, int size)
+{
+    AUTO_FREE char *line = xasprintf(format, size - 2, "");
+    start(0, 0);
+    client_says(line);
+    return relay_awaits_server(relay);
+}
+
+TEST(ids_and_names_are_bounded)
+{
+    static const char ID[] = "{@,'id':'%*s','method':'m'}\n";
+    static const char METHOD[] = "{@,'id':1,'method':'%*s'}\n";
+    static const char TOOL[] = "{@,'id':1,'method':'tools/call','params':{'name':'%*s'}}\n";
+    assert_true(passes(ID, 1024) && passes(METHOD, 4096) && passes(TOOL, 4096));
+    assert_false(passes(ID, 1025) || passes(METHOD, 4097) || passes(TOOL, 4097));
+}
+
+TEST(batches_are_bounded)
+{
+    for (int count = MCP_MAX_PENDING; count <= MCP_MAX_PENDING + 1; count++) {
+        AUTO_BUF Buf line = {0};
+        for (int id = 0; id < count; id++)
+            buf_printf(&line, "%c{@,'id':%d,'method':'m'}", id > 0 ? ',' : '[', id);
+        buf_add_text(&line, "]\n");
+        start(0, 0);
+        client_says(line.data);
+        bool fits = count == MCP_MAX_PENDING;
+        assert_int_equal(open_calls, fits ? count : 0);
+        assert_int_equal(strstr(trace.data, "client 4095 -32700") == NULL, fits);
+    }
+}
+
 TEST(cancelling_ends_the_call_and_a_late_answer_is_dropped_quietly)
 {
 #define CANCEL(id) "{@,'method':'notifications/cancelled','params':{'requestId':" #id "}}\n"
@@ -431,8 +463,7 @@ static void add_random_lines(Buf *out, uint64_t *seed)
         "{@,'id':%u,'method':'tools/call','params':{'name':'t','arguments':{}}}\n",
         "{@,'id':%u,'method':'m'}\r\n",
         "{@,'id':%u,'result':{}}\n",
-        "{@,'result':'a long one, with a \\' and a }, that goes on well past the limit of the "
-        "test, which is a hundred bytes','id':%u}\n",
+        "{@,'result':'past the limit, with a \\' and a }','id':%100u}\n",
         "[{@,'id':%u,'method':'m'},{@,'id':'b','method':'m'}]\n",
         "{@,'method':'notifications/cancelled','params':{'requestId':%u}}\n",
         "banner %u\n\n",
@@ -496,6 +527,8 @@ int main(void)
         cmocka_unit_test_teardown(a_message_past_the_limit_fails_only_its_own_request, stop),
         cmocka_unit_test_teardown(a_batch_is_judged_singly_and_answered_as_one, stop),
         cmocka_unit_test_teardown(answers_held_for_a_batch_are_bounded, stop),
+        cmocka_unit_test_teardown(ids_and_names_are_bounded, stop),
+        cmocka_unit_test_teardown(batches_are_bounded, stop),
         cmocka_unit_test_teardown(open_requests_are_bounded, stop),
         cmocka_unit_test_teardown(cancelling_ends_the_call_and_a_late_answer_is_dropped_quietly,
                                   stop),
