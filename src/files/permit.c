@@ -60,11 +60,35 @@ static Bars bars_on_presence(const Broker *broker, const Spot *spot)
     return matters ? BAR_REPOSITORY : 0;
 }
 
+static bool in_packages(const Spot *spot)
+{
+    AUTO_FREE char *folded = rules_fold(spot->host);
+    return rules_in_packages(folded, spot_beneath(spot));
+}
+
+/* A link from outside into node_modules would put the names that are free there into place. */
+static Bars bars_on_target(const Spot *link, const char *target)
+{
+    AUTO_FREE char *folded = rules_fold(target);
+    bool enters = share_is_grant(link->share) && rules_in_packages(folded, SIZE_MAX);
+    return enters && !in_packages(link) ? BAR_ANCHOR : 0;
+}
+
+/* The same for what is at `from`, if that is a link and is to get the name `to`. */
+static Bars bars_on_moved_link(const Spot *from, mode_t type, const Spot *to)
+{
+    char target[PATH_MAX];
+    if (!S_ISLNK(type))
+        return 0;
+    return spot_read_link(from, target) < 0 ? BAR_ANCHOR : bars_on_target(to, target);
+}
+
 int permit_make(Broker *broker, Op op, const Spot *spot, const char *target)
 {
     /* A new folder is empty, and whatever goes into it is judged in its turn. */
-    Bars bars = op == OP_SYMLINK ? bars_on_name(broker, spot, S_IFLNK)
-                                 : judge_spot(&broker->judge, spot) & BARS_WRITING;
+    Bars bars = op == OP_SYMLINK
+                    ? bars_on_name(broker, spot, S_IFLNK) | bars_on_target(spot, target)
+                    : judge_spot(&broker->judge, spot) & BARS_WRITING;
     return decide(broker, &(Action){op, spot, target}, spot, bars | bars_on_presence(broker, spot));
 }
 
@@ -100,7 +124,8 @@ int permit_link(Broker *broker, const Spot *from, const struct stat *st, const S
         return decide(broker, &action, from, bars);
     if (HASH_COUNT(broker->own_links) >= OWN_LINKS_MAX)
         return -EMLINK;
-    bars = bars_on_name(broker, to, st->st_mode) | bars_on_presence(broker, to);
+    bars = bars_on_name(broker, to, st->st_mode) | bars_on_presence(broker, to) |
+           bars_on_moved_link(from, st->st_mode, to);
     if (!bars && st->st_nlink == 1 && !find_own_links(broker, st)) {
         OwnLinks *links = NEW(OwnLinks);
         links->file = file_id(st);
@@ -132,7 +157,7 @@ static int compare_moved(void *context, const Spot *child, mode_t type, ino_t in
     if (++move->names > PERMIT_MAX_MOVED_NAMES ||
         shares_locate_child(&move->broker->shares, move->to, rest, &moved) < 0)
         return -E2BIG;
-    Bars changed = rules_on(child) ^ rules_on(&moved);
+    Bars changed = (rules_on(child) ^ rules_on(&moved)) | bars_on_moved_link(child, type, &moved);
     if (changed & (BARS_WRITING | (S_ISLNK(type) ? BAR_ANCHOR : 0)))
         return -EACCES;
     if (S_ISDIR(type))
@@ -140,18 +165,14 @@ static int compare_moved(void *context, const Spot *child, mode_t type, ino_t in
     return 0;
 }
 
-static bool in_packages(const Spot *spot)
-{
-    AUTO_FREE char *folded = rules_fold(spot->host);
-    return rules_in_packages(folded, spot_beneath(spot));
-}
-
 /*
  * Rules match at any depth, so moving a folder that is no anchor changes nothing for the names in
  * it, unless it enters or leaves node_modules. Then each must be judged the same in both places.
  */
-static Bars bars_on_contents(const Broker *broker, const Spot *from, const Spot *to)
+static Bars bars_on_contents(const Broker *broker, const Spot *from, mode_t type, const Spot *to)
 {
+    if (!S_ISDIR(type))
+        return bars_on_moved_link(from, type, to);
     if (!share_is_grant(from->share) || in_packages(from) == in_packages(to))
         return 0;
     Move move = {broker, from, to};
@@ -186,10 +207,10 @@ int permit_rename(Broker *broker, const Spot *from, const Spot *to, bool exchang
     bars = bars_on_name(broker, to, strictest) | (replaced ? 0 : bars_on_presence(broker, to));
     if (!bars && from->route != to->route)
         return -EXDEV;
-    if (!bars && S_ISDIR(moved))
-        bars = bars_on_contents(broker, from, to);
-    if (!bars && exchange && S_ISDIR(replaced))
-        bars = bars_on_contents(broker, to, from);
+    if (!bars)
+        bars = bars_on_contents(broker, from, moved, to);
+    if (!bars && exchange)
+        bars = bars_on_contents(broker, to, replaced, from);
     r = decide(broker, &action, to, bars);
     if (r == 0 && exchange)
         record_allowed(&broker->recorder, &(Action){OP_RENAME, to, from->guest});

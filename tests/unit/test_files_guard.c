@@ -91,7 +91,7 @@ TEST(special_files_and_set_id_bits_are_neither_served_nor_made)
     uint64_t node = node_of("0/a");
     struct fuse_open_in reading = {O_RDONLY};
     assert_ok(rename("p/fifo", "p/a"));
-    assert_fails(send_request(FUSE_OPEN, node, BYTES_OF(reading), NOTHING), ESTALE);
+    assert_fails(send_request(FUSE_OPEN, node, BYTES_OF(reading), NOTHING), ENOENT);
 }
 
 TEST(hidden_names_are_absent_and_cannot_be_exposed)
@@ -190,8 +190,14 @@ TEST(packages_keep_their_special_names_only_inside_node_modules)
     assert_ok(guest_rename("0/node_modules/x", "0/node_modules/.x-retired"));
     assert_fails(guest_rename("0/node_modules/.x-retired", "0/x"), EACCES);
     assert_fails(guest_rename("0/node_modules", "0/x"), EACCES);
+    assert_fails(guest_symlink("node_modules/.x-retired", "0/x"), EACCES);
+    assert_ok(guest_symlink("node_modules/.x-retired", "0/node_modules/l"));
+    assert_fails(guest_rename("0/node_modules/l", "0/x"), EACCES);
+    assert_fails(guest_link("0/node_modules/l", "0/x"), EACCES);
     assert_ok(guest_unlink("0/node_modules/.x-retired/.vscode/tasks.json"));
     assert_ok(guest_rmdir("0/node_modules/.x-retired/.vscode"));
+    assert_fails(guest_rename("0/node_modules", "0/x"), EACCES);
+    assert_ok(guest_unlink("0/node_modules/l"));
     assert_ok(guest_rename("0/node_modules", "0/x"));
 }
 
