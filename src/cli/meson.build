@@ -7,4 +7,4 @@ cli_sources = files(
   'run.c',
   'tools.c',
 )
-cli_programs = {}
+cli_programs = {'fourwalls': files('main.c')}

@@ -87,7 +87,7 @@ static char *entry_path(const PrepareRequest *request, const Paths *paths, const
 
 static int open_entry(const char *entry, bool thorough, Prepared *prepared)
 {
-    prepared->entry_fd = store_open(entry, prepared->bin, thorough);
+    prepared->entry_fd = store_open_entry(entry, prepared->bin, thorough);
     if (prepared->entry_fd < 0)
         return prepared->entry_fd;
     prepared->tree = path_join(entry, STORE_TREE);

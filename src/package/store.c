@@ -133,7 +133,7 @@ static int check(const char *entry, int entry_fd, const char *bin, bool thorough
     return 0;
 }
 
-int store_open(const char *entry, const char *bin, bool thorough)
+int store_open_entry(const char *entry, const char *bin, bool thorough)
 {
     AUTO_CLOSE int fd = sys_open_canonical(entry, O_RDONLY | O_DIRECTORY);
     if (fd < 0)

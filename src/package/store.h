@@ -15,4 +15,4 @@ int store_commit(const char *draft, const char *entry, const char *bin, Error *e
  * or another negative errno if it is damaged. This notices a file that came or went and a changed
  * `bin`. With `thorough` it reads every file, and so notices any change.
  */
-int store_open(const char *entry, const char *bin, bool thorough);
+int store_open_entry(const char *entry, const char *bin, bool thorough);
