@@ -1,6 +1,6 @@
 # A short front for Meson and scripts/. CONTRIBUTING.md lists the targets.
 PREFIX ?= /usr/local
-FUZZ_RUNS ?= 20000
+FUZZ_RUNS ?= 100000
 SOAK_FUZZ_SECONDS ?= 120
 SANITIZED = -Db_sanitize=address,undefined -Db_lundef=false -Doptimization=1
 APPARMOR_PROFILE = $(DESTDIR)/etc/apparmor.d/fourwalls

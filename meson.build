@@ -90,7 +90,8 @@ foreach name, main : cli_programs
 endforeach
 
 # What runs in the guest or inside QEMU, which the unit tests and fuzzers have no use for.
-if not get_option('tests') and not get_option('fuzzers')
+# The linters' build has the tests too, but no sanitizer.
+if get_option('b_sanitize') == 'none' or not (get_option('tests') or get_option('fuzzers'))
   shared_module(
     'fourwalls-qemu',
     qemu_filter_sources,
@@ -129,6 +130,8 @@ if not get_option('tests') and not get_option('fuzzers')
     install_dir: parts_folder,
   )
 endif
+
+executable('jail-probe', 'tests/e2e/jail-probe.c', dependencies: fourwalls)
 
 if get_option('tests')
   subdir('tests/unit')

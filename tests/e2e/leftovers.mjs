@@ -1,0 +1,89 @@
+// A session that is watched for what it leaves behind.
+import assert from "node:assert/strict";
+import { randomInt } from "node:crypto";
+import fs from "node:fs";
+
+import * as harness from "./harness.mjs";
+
+const { FOURWALLS, Home, ROOT, emulated, filesIn, procFile, processes, waitFor } = harness;
+
+/** The processes of a running session, by the name of their program. */
+export const ROLES = {
+  monitor: /^fourwalls$/,
+  gate: /^fourwalls-gate$/,
+  "file broker": /^fourwalls-files$/,
+  VMM: /^qemu/,
+};
+
+/** A server that takes one request, says so, and neither answers nor ends. */
+export const SILENT_SERVER = ["sh", "-c", "read -r line; echo got a request >&2; sleep 1000"];
+
+/** The promise is one second. This leaves room for a machine that is busy with other tests. */
+const TEARDOWN_PATIENCE_MS = 15_000;
+
+function strayFiles() {
+  return ["/tmp", "/var/tmp", "/dev/shm"].flatMap((folder) =>
+    fs
+      .readdirSync(folder)
+      .filter((name) => /fourwalls|qemu/.test(name) && !/^fourwalls\.\w{6}$/.test(name))
+      .map((name) => `${folder}/${name}`)
+      .filter((path) => fs.lstatSync(path, { throwIfNoEntry: false })?.uid === process.getuid()),
+  );
+}
+
+export class WatchedSession {
+  home = new Home();
+  // Linux ignores the limit on locks but passes it on, so it marks even an orphan as ours.
+  #mark = randomInt(1e8, 1e9);
+  #straysBefore = strayFiles();
+
+  /** Starts `server`, through the command `client` if there is one. */
+  constructor(server, client = []) {
+    const args = emulated(["run", "--write", this.home.folder("project"), "--", ...server]);
+    this.program = this.home.spawn([
+      ...client,
+      ...["prlimit", `--locks=${this.#mark}`, FOURWALLS, ...args],
+    ]);
+  }
+
+  /** The session's live processes, oldest first. */
+  processes() {
+    const marked = new RegExp(`^Max file locks +${this.#mark} `, "m");
+    return processes()
+      .filter(({ pid, state }) => state !== "Z" && marked.test(procFile(pid, "limits") ?? ""))
+      .sort((a, b) => a.started - b.started);
+  }
+
+  /** Waits for the process that has one of ROLES. */
+  find(role) {
+    return this.program.until(`the ${role}`, () =>
+      this.processes().find(({ program }) => ROLES[role].test(program)),
+    );
+  }
+
+  /** Sends the handshake, and returns a promise of its answer or of undefined. */
+  ask() {
+    return this.program.initialize().catch(() => undefined);
+  }
+
+  heard(text) {
+    return this.program.until(text, () => this.program.stderr.includes(text));
+  }
+
+  /** Checks that no process, mount or scratch file remains. Returns how long that took, in ms. */
+  async assertNothingIsLeft() {
+    const start = Date.now();
+    await waitFor(
+      () => `these to end: ${JSON.stringify(this.processes())}\n${this.program.stderr}`,
+      () => this.processes().length === 0,
+      TEARDOWN_PATIENCE_MS,
+    );
+    const elapsed = Date.now() - start;
+
+    assert.ok(!procFile("self", "mountinfo").includes(ROOT), "a mount remains");
+    const records = this.home.records().map(({ file }) => file);
+    assert.deepEqual([...filesIn(this.home.path), ...filesIn(this.home.tmp)], records.sort());
+    assert.deepEqual(strayFiles(), this.#straysBefore);
+    return elapsed;
+  }
+}
