@@ -1,1 +1,1 @@
-audit_sources = files('record.c', 'store.c')
+audit_sources = files('display.c', 'lines.c', 'record.c', 'running.c', 'store.c')

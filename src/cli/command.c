@@ -7,7 +7,8 @@
 #include "policy/nearest.h"
 
 const Command *const COMMANDS[] = {
-    &COMMAND_RUN, &COMMAND_CALL, &COMMAND_TOOLS, &COMMAND_EXEC, &COMMAND_PREPARE, NULL,
+    &COMMAND_RUN, &COMMAND_CALL, &COMMAND_TOOLS, &COMMAND_EXEC,   &COMMAND_PREPARE,
+    &COMMAND_LOG, &COMMAND_PS,   &COMMAND_STOP,  &COMMAND_DOCTOR, NULL,
 };
 
 int command_find(const char *name, const Command **ret_command, Error *err)
@@ -35,6 +36,12 @@ int command_run_session(const Arguments *arguments, const SessionRequest *reques
     AUTO_POLICY Policy policy = {0};
     int r = policy_load(&arguments->settings, &policy, err);
     return r < 0 ? r : session_run(&policy, request);
+}
+
+int command_fail_plainly(const Error *err)
+{
+    int status = error_print(err);
+    return status == STATUS_SANDBOX ? STATUS_FAILED : status;
 }
 
 int command_print(Span text, Error *err)

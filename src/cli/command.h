@@ -19,6 +19,10 @@ extern const Command COMMAND_CALL;
 extern const Command COMMAND_TOOLS;
 extern const Command COMMAND_EXEC;
 extern const Command COMMAND_PREPARE;
+extern const Command COMMAND_LOG;
+extern const Command COMMAND_PS;
+extern const Command COMMAND_STOP;
+extern const Command COMMAND_DOCTOR;
 
 /* In the order of the help; ends with NULL. */
 extern const Command *const COMMANDS[];
@@ -26,5 +30,7 @@ extern const Command *const COMMANDS[];
 int command_find(const char *name, const Command **ret_command, Error *err);
 /* Loads the policy and runs a session. Returns as `run` does. */
 int command_run_session(const Arguments *arguments, const SessionRequest *request, Error *err);
+/* A `fail` for commands that set up no sandbox, and so end with 1 where others end with 125. */
+int command_fail_plainly(const Error *err);
 /* Writes to stdout. A reader that has gone gives -EPIPE, which main() does not report. */
 int command_print(Span text, Error *err);

@@ -38,7 +38,7 @@ static int run_command(const Command *command, char *const *words, Error *err)
         return show_help(command, err);
     if (r == 0)
         r = command->run(&arguments, err);
-    return r < 0 && command->fail ? command->fail(err) : r;
+    return r < 0 && r != -EPIPE && command->fail ? command->fail(err) : r;
 }
 
 static int dispatch(char *const *words, Error *err)

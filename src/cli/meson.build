@@ -1,10 +1,14 @@
 cli_sources = files(
   'call.c',
   'command.c',
+  'doctor.c',
   'exec.c',
   'help.c',
+  'log.c',
   'prepare.c',
+  'ps.c',
   'run.c',
+  'stop.c',
   'tools.c',
 )
 cli_programs = {'fourwalls': files('main.c')}
