@@ -1,0 +1,46 @@
+/* The input is a command line with a NUL after each word. */
+#include "base/alloc.h"
+#include "base/jspan.h"
+#include "fuzz.h"
+#include "policy/arguments.h"
+#include "policy/load.h"
+
+/* Those would lead to any file on this machine. */
+static bool names_paths(const Settings *settings)
+{
+    static const char *const NAMES[] = {"policy", "read", "write", "cwd", "kernel"};
+    for (size_t i = 0; i < settings->count; i++)
+        for (size_t n = 0; n < COUNT_OF(NAMES); n++)
+            if (settings->items[i].option == option_find(NAMES[n]))
+                return true;
+    return false;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static const Syntax SYNTAX = {"call", true, 2, {{"json", ""}}};
+    AUTO_STRLIST StrList words = {0};
+    for (size_t at = 0; at < size; at += strlen(words.items[words.count - 1]) + 1)
+        strlist_take(&words, xstrndup((const char *)data + at, size - at));
+    strlist_add(&words, "--");
+    strlist_add(&words, "command");
+
+    AUTO(arguments_free) Arguments arguments = {0};
+    AUTO_POLICY Policy policy = {0};
+    Error err;
+    int r = arguments_parse(&SYNTAX, words.items, &arguments, &err);
+    if (r == 0 && names_paths(&arguments.settings))
+        return 0;
+    if (r < 0 || policy_load(&arguments.settings, &policy, &err) < 0) {
+        REQUIRE(err.status == STATUS_USAGE);
+        return 0;
+    }
+    REQUIRE(policy.grant_count == 0 && policy.cpus >= 1 && policy.cpus <= POLICY_MAX_CPUS);
+    REQUIRE(policy.disk_bytes > 0 && policy.disk_bytes + (128 << 20) <= policy.memory_bytes);
+    REQUIRE(policy.memory_bytes % (1 << 20) == 0);
+    AUTO_BUF Buf described = {0};
+    Span value;
+    policy_describe(&policy, &described);
+    REQUIRE(jspan_check(buf_span(&described), &value, &err) == 0);
+    return 0;
+}

@@ -1,0 +1,28 @@
+#include <sys/mman.h>
+
+#include "audit/display.h"
+#include "audit/lines.h"
+#include "base/file.h"
+#include "fuzz.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    AUTO_CLOSE int fd = memfd_create("record", MFD_CLOEXEC);
+    REQUIRE(write_all(fd, data, size) == 0);
+    AUTO_LINES Lines lines = {.fd = fd};
+    Error err;
+    size_t taken = 0;
+    for (Span line; lines_next(&lines, &line, &err) > 0; taken += line.size + 1) {
+        REQUIRE(span_equal(line, (Span){(const char *)data + taken, line.size}));
+        Span entry;
+        AUTO_BUF Buf shown = {0};
+        if (line_parse(line, &entry, &err) == 0)
+            display_entry(entry, &shown);
+        else
+            display_damaged(line, &shown);
+        for (size_t i = 0; i + 1 < shown.size; i++)
+            REQUIRE((unsigned char)shown.data[i] >= ' ');
+    }
+    REQUIRE(lines.cut == (taken < size));
+    return 0;
+}
