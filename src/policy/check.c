@@ -99,19 +99,24 @@ static int protect(const Checker *checker, const char *what, const char *path, E
                      what);
 }
 
+/* The path by which a client will start us again, links and all; NULL if it is not known. */
+static char *started_as(const char *program, const char *own_folder)
+{
+    const char *spelled = (const char *)getauxval(AT_EXECFN);
+    AUTO_FREE char *real = spelled ? realpath(spelled, NULL) : NULL;
+    if (!real || strcmp(real, program) != 0)
+        return NULL;
+    return spelled[0] == '/' ? xstrdup(spelled) : path_join(own_folder ?: "/", spelled);
+}
+
 static int protect_program(const Checker *checker, const char *own_folder, Error *err)
 {
     AUTO_FREE char *program = NULL;
     int r = place_program(&program, err);
-    if (r == 0)
-        r = protect(checker, "the fourwalls program", program, err);
-
-    /* The client will start us by the same path again, which may go through links. */
-    const char *started_as = (const char *)getauxval(AT_EXECFN); // NOLINT(*-int-to-ptr)
-    if (r == 0 && started_as && (started_as[0] == '/' || own_folder)) {
-        AUTO_FREE char *path = path_join(started_as[0] == '/' ? "" : own_folder, started_as);
-        r = protect(checker, "the fourwalls program", path, err);
-    }
+    if (r < 0)
+        return r;
+    AUTO_FREE char *spelled = started_as(program, own_folder);
+    r = protect(checker, "the fourwalls program", spelled ?: program, err);
 
     /* Without its parts no session starts, and the session says so. */
     AUTO_FREE char *parts = NULL;
