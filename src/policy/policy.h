@@ -35,6 +35,8 @@ typedef struct {
     StrList env;  /* NAME=VALUE */
 
     bool ignore_scripts;
+    bool fresh_calls; /* --fresh call */
+    bool cold;
     Isolation isolation;
     char *kernel; /* without links; NULL for our own */
 

@@ -15,8 +15,19 @@ enum {
 };
 
 typedef enum {
-    FILES_SETUP = 1, /* to the broker, first: a FilesSetup */
-    FILES_READY,     /* to the monitor, empty: it is in its jail and serves */
+    /* To the broker. */
+    FILES_SETUP = 1, /* first: a FilesSetup */
+    /* Second: u32 whether to note what the guest sees, then bytes of a saved state or none. */
+    FILES_BEGIN,
+    /* Empty. The guest has no request under way. The broker goes on serving and noting. */
+    FILES_SAVE,
+    FILES_STOP_NOTING, /* empty: there will be no FILES_SAVE */
+
+    /* To the monitor. */
+    /* u32 1 if it serves; 0, before it waits to be killed, if the saved state no longer holds. */
+    FILES_READY,
+    /* Bytes of its state; empty if the guest changed a file or holds what cannot be saved. */
+    FILES_SAVED,
 } FilesType;
 
 typedef enum {
@@ -45,7 +56,8 @@ typedef struct {
 
 enum {
     FILES_MAX_SHARES = 512,
-    FILES_MAX_MESSAGE_BYTES = 8 * 1024 * 1024,
+    FILES_MAX_STATE_BYTES = 32 * 1024 * 1024,
+    FILES_MAX_MESSAGE_BYTES = FILES_MAX_STATE_BYTES + 4096,
     /* The most data in one FUSE read or write. */
     FILES_MAX_IO_BYTES = 256 * 1024,
     /* The largest FUSE request or reply. */

@@ -4,6 +4,7 @@ void put_gate_setup(Buf *out, const GateSetup *setup)
 {
     put_u32(out, setup->mode);
     put_u64(out, setup->timeout_ms);
+    put_u32(out, setup->fresh_calls);
     put_u32(out, setup->json);
     put_u32(out, setup->to_terminal);
     put_string(out, setup->tool);
@@ -14,6 +15,7 @@ int gate_setup_read(Reader *payload, GateSetup *ret_setup)
 {
     ret_setup->mode = reader_below(payload, GATE_MODE_COUNT);
     ret_setup->timeout_ms = reader_u64(payload);
+    ret_setup->fresh_calls = reader_below(payload, 2);
     ret_setup->json = reader_below(payload, 2);
     ret_setup->to_terminal = reader_below(payload, 2);
     ret_setup->tool = reader_string(payload, GATE_MAX_MESSAGE_BYTES);

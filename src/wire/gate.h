@@ -5,22 +5,54 @@
 #pragma once
 #include "wire/codec.h"
 
+/*
+ * The gate asks for machines, and numbers them from 0 in that order. Machine 0 lasts for the
+ * session; under `fresh_calls` each later one serves one tool call. A message about a machine
+ * starts with its u32 number. One that crosses the machine's release or loss is ignored.
+ */
 typedef enum {
     /* To the gate. */
     GATE_SETUP = 1, /* first: a GateSetup */
-    GATE_MACHINE,   /* empty, with the machine's stdio stream attached; it may still be booting */
-    GATE_STARTED,   /* empty: the command runs, so time limits count from now */
     /*
-     * An Error: the session is over, for this reason. The gate relays what the stdio stream still
+     * Number, u32 MachineState, bytes of a transcript; the machine's stdio stream is attached. Its
+     * command has been started, so time limits count from now.
+     */
+    GATE_MACHINE,
+    /* Number: after GATE_GREETED, the machine runs again, whether it was saved or not. */
+    GATE_RESUME,
+    /* Number, an Error: a machine other than 0 could not start or is gone, for this reason. */
+    GATE_LOST,
+    /*
+     * An Error: the session is over, for this reason. The gate relays what machine 0's stream still
      * holds until it ends, gives whatever waits an MCP error, writes out its backlog and sends
      * GATE_DONE. The monitor closes the machine's end of that stream or lets the agent end it.
      */
     GATE_FINISH,
 
     /* To the monitor. */
-    GATE_INPUT_DONE, /* empty: the server has had its STDIO_END and owes no answer */
+    /*
+     * Number, bytes of the opening: all of the client's handshake that can shape a server, which
+     * keys a snapshot and which the monitor only hashes. Empty if there is no handshake to save.
+     */
+    GATE_WANT,
+    /*
+     * Number, u32 whether to save it: the one answer to MACHINE_TO_GREET. If the machine is to be
+     * saved, the gate writes nothing to it until GATE_RESUME.
+     */
+    GATE_GREETED,
+    /* Number, bytes: the answer to STDIO_MARK; empty if it cannot be saved after all. */
+    GATE_TRANSCRIPT,
+    GATE_RELEASE,    /* number: destroy this machine, which is not 0; it need not have come yet */
+    GATE_INPUT_DONE, /* empty: no server owes an answer, and machine 0, if any, has had STDIO_END */
     GATE_DONE,       /* u32 GateOutcome: nothing more will be written. The gate then waits. */
 } GateType;
+
+typedef enum {
+    MACHINE_UNGREETED, /* its server has had no message */
+    MACHINE_TO_GREET,  /* the same, and the monitor would save it after the handshake */
+    MACHINE_GREETED,   /* restored from after that handshake, which the transcript describes */
+    MACHINE_STATE_COUNT,
+} MachineState;
 
 typedef enum {
     GATE_RELAY, /* `run`: MCP between the client and the server */
@@ -41,6 +73,7 @@ typedef enum {
 typedef struct {
     GateMode mode;
     uint64_t timeout_ms; /* per call; 0 for none */
+    bool fresh_calls;    /* GATE_RELAY: each tool call gets a machine of its own */
     bool json;           /* GATE_CALL and GATE_LIST print JSON */
     bool to_terminal;    /* stdout is a terminal, so untrusted text is escaped */
     char *tool;          /* GATE_CALL */
@@ -48,7 +81,13 @@ typedef struct {
 } GateSetup;
 
 enum {
-    GATE_MAX_MESSAGE_BYTES = 4 * 1024 * 1024
+    GATE_MAX_OPENING_BYTES = 64 * 1024,
+    GATE_MAX_TRANSCRIPT_BYTES = 4 * 1024 * 1024,
+    GATE_MAX_MESSAGE_BYTES = GATE_MAX_TRANSCRIPT_BYTES + 4096,
+    /* Calls that have a machine at one time; more wait their turn. */
+    GATE_MAX_CALL_MACHINES = 8,
+    /* With machine 0 and one spare. */
+    GATE_MAX_MACHINES = GATE_MAX_CALL_MACHINES + 2,
 };
 
 void put_gate_setup(Buf *out, const GateSetup *setup);
