@@ -123,7 +123,7 @@ if get_option('b_sanitize') == 'none' or not (get_option('tests') or get_option(
   )
   custom_target(
     'initramfs',
-    input: [agent, kernel[3], kernel[4]],
+    input: [agent, kernel[3], kernel[4], guest_hooks],
     output: 'initramfs.cpio',
     command: [find_program('guest/pack-initramfs'), '@OUTPUT@', '@INPUT@'],
     install: true,

@@ -23,6 +23,11 @@ void port_read(int port_fd, Buf *input);
 
 /* Mounts the file broker's file system at `path`. */
 int fuse_relay_mount(int port_fd, const char *path, Error *err);
+/* A count that moves with every request and reply, or 0 while a request waits for its reply. */
+uint64_t fuse_relay_progress(void);
+/* Holds back new requests and waits for the replies to earlier ones, or gives up. */
+bool fuse_relay_hold(void);
+void fuse_relay_release(void);
 
 /* root.c */
 
@@ -31,8 +36,10 @@ int root_build(const GuestLaunch *launch, int files_port_fd, Error *err);
 
 /* stdio_relay.c */
 
-/* Relays between the port and the command's pipes, which it takes over. */
+/* Relays between the port and the command's pipes, which it takes over. Only once. */
 void stdio_relay_start(int port_fd, int stdin_fd, int stdout_fd);
+/* If it has been started, sends all that the command has written and then STDIO_MARK. */
+void stdio_relay_mark(void);
 /* Waits until the command's stdout has ended and all of it is sent. */
 void stdio_relay_finish(void);
 
@@ -47,8 +54,29 @@ typedef struct {
 
 int command_start(const GuestLaunch *launch, Command *ret_command, Error *err);
 
+/* park.c */
+
+/* Before root_build(): takes the hooks out of the initramfs. */
+int park_load_hooks(Error *err);
+/* After it: puts them into the guest's root, and into the command's variables. */
+int park_install_hooks(StrList *env, Error *err);
+/* Parks every process, on a thread of its own, which then calls `on_done`. */
+void park_start(uint32_t idle_limit_ms, void (*on_done)(bool parked));
+/* Lets go whatever is parked. The kernel's generator and clock must be right by now. */
+void park_end(void);
+
+/* idle.c */
+
+/* Whether every process is one that we have a hook for; adds their ids to `pids`. */
+bool processes_are_known(StrList *pids);
+bool process_catches(const char *pid, int signal_number);
+/* Waits until nothing runs or `limit_ms` has passed. False as soon as a process is unknown. */
+bool wait_until_idle(uint32_t limit_ms);
+
 /* renew.c */
 
-/* Mixes the host's entropy into the kernel's generator and makes it take effect now. */
+/* Puts a file of ours over the kernel's boot id, which cannot be set. */
+int renew_prepare(Error *err);
+/* Mixes the host's entropy into the kernel's generator and makes a new boot id. */
 int renew_randomness(Span seed, Error *err);
 void renew_clock(uint64_t now_ns);

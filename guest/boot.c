@@ -71,6 +71,8 @@ int boot_machine(int ret_ports[PORT_END], Error *err)
         r = mount_system("sysfs", "/sys", err);
     if (r == 0)
         r = start_loopback(err);
+    if (r == 0)
+        r = renew_prepare(err);
     if (r < 0)
         return r;
     if (sethostname(NAME, sizeof(NAME) - 1) < 0)

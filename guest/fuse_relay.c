@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/fuse.h>
+#include <semaphore.h>
 #include <sys/mount.h>
 
 #include "agent.h"
@@ -14,6 +15,23 @@
 
 static int device_fd = -1;
 static int files_fd = -1;
+static sem_t may_send;
+static _Atomic uint64_t sent_count;
+static _Atomic uint64_t waiting_count;
+
+static void send_request(const char *request, size_t size)
+{
+    struct fuse_in_header header;
+    memcpy(&header, request, sizeof(header));
+    while (sem_wait(&may_send) < 0)
+        ;
+    sent_count++;
+    if (header.opcode != FUSE_FORGET && header.opcode != FUSE_BATCH_FORGET &&
+        header.opcode != FUSE_INTERRUPT)
+        waiting_count++;
+    port_write(files_fd, request, size);
+    sem_post(&may_send);
+}
 
 static void *relay_requests(void *unused)
 {
@@ -23,7 +41,7 @@ static void *relay_requests(void *unused)
         if (n < 0 && errno == ENODEV)
             return unused;
         if (n > 0)
-            port_write(files_fd, request, (size_t)n);
+            send_request(request, (size_t)n);
     }
 }
 
@@ -43,6 +61,9 @@ static void *relay_replies(void *unused)
         if (write(device_fd, input.data, header.len) < 0 && errno == ENODEV)
             break;
         buf_consume(&input, header.len);
+        /* Neither a notification nor the answer to an interrupt, whose number is odd. */
+        if (header.unique != 0 && header.unique % 2 == 0)
+            waiting_count--;
     }
     buf_free(&input);
     return unused;
@@ -58,7 +79,31 @@ int fuse_relay_mount(int port_fd, const char *path, Error *err)
     if (device_fd < 0 || folder_make(AT_FDCWD, path, 0755) < 0 ||
         mount("fourwalls", path, "fuse", MS_NOSUID | MS_NODEV | MS_NOATIME, options) < 0)
         return error_sys(err, -errno, "the guest kernel cannot mount FUSE");
+    sem_init(&may_send, 0, 1);
     start_thread(relay_requests);
     start_thread(relay_replies);
     return 0;
+}
+
+uint64_t fuse_relay_progress(void)
+{
+    return waiting_count > 0 ? 0 : sent_count;
+}
+
+bool fuse_relay_hold(void)
+{
+    enum {
+        STEP_US = 10 * 1000,
+        STEPS = 500,
+    };
+    while (sem_wait(&may_send) < 0)
+        ;
+    for (int i = 0; i < STEPS && waiting_count > 0; i++)
+        usleep(STEP_US);
+    return waiting_count == 0;
+}
+
+void fuse_relay_release(void)
+{
+    sem_post(&may_send);
 }

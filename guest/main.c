@@ -19,11 +19,14 @@ typedef struct {
     int vmstat_fd; /* held, because the command may unmount /proc */
 } Agent;
 
-static void tell(const Agent *agent, ControlType type, Span payload)
+static int control_fd = -1;
+
+/* From any thread: a port takes a message of this size in one write. */
+static void tell(ControlType type, Span payload)
 {
     AUTO_BUF Buf frame = {0};
     frame_put(&frame, type, payload);
-    port_write(agent->ports[PORT_CONTROL], frame.data, frame.size);
+    port_write(control_fd, frame.data, frame.size);
 }
 
 static int launch_command(Agent *agent, Reader *payload, Error *err)
@@ -31,24 +34,53 @@ static int launch_command(Agent *agent, Reader *payload, Error *err)
     AUTO(guest_launch_free) GuestLaunch launch = {0};
     if (guest_launch_read(payload, &launch) < 0)
         return error_set(err, -EBADMSG, "the guest agent is not of this version of fourwalls");
-    int r = root_build(&launch, agent->ports[PORT_FILES], err);
+    int r = launch.with_hooks ? park_load_hooks(err) : 0;
+    if (r == 0)
+        r = root_build(&launch, agent->ports[PORT_FILES], err);
+    if (r == 0 && launch.with_hooks)
+        r = park_install_hooks(&launch.env, err);
     if (r == 0)
         r = command_start(&launch, &agent->command, err);
     if (r < 0)
         return r;
-    tell(agent, CONTROL_STARTED, (Span){0});
-    stdio_relay_start(agent->ports[PORT_STDIO], agent->command.stdin_fd, agent->command.stdout_fd);
+    tell(CONTROL_STARTED, (Span){0});
     return 0;
+}
+
+static void connect_command(const Agent *agent)
+{
+    stdio_relay_start(agent->ports[PORT_STDIO], agent->command.stdin_fd, agent->command.stdout_fd);
+}
+
+/* The kernel first: parked processes take their new seeds from it. */
+static int wake(Reader *payload, Error *err)
+{
+    int r = renew_randomness(reader_raw(payload, CONTROL_SEED_BYTES), err);
+    if (r < 0)
+        return r;
+    renew_clock(reader_u64(payload));
+    park_end();
+    tell(CONTROL_AWAKE, (Span){0});
+    return 0;
+}
+
+static void on_parked(bool parked)
+{
+    uint32_t flag = parked;
+    tell(CONTROL_PARKED, (Span){(const char *)&flag, sizeof(flag)});
 }
 
 static int obey(Agent *agent, uint32_t type, Reader *payload, Error *err)
 {
     switch (type) {
-    case CONTROL_WAKE: {
-        int r = renew_randomness(reader_raw(payload, CONTROL_SEED_BYTES), err);
-        renew_clock(reader_u64(payload));
-        return r;
-    }
+    case CONTROL_WAKE:
+        return wake(payload, err);
+    case CONTROL_PARK:
+        park_start(reader_u32(payload), on_parked);
+        return 0;
+    case CONTROL_CONNECT:
+        connect_command(agent);
+        return 0;
     case CONTROL_CLOCK:
         renew_clock(reader_u64(payload));
         return 0;
@@ -74,7 +106,7 @@ static void read_orders(Agent *agent)
         if (obey(agent, type, &reader, &err) < 0) {
             AUTO_BUF Buf failure = {0};
             put_error(&failure, &err);
-            tell(agent, CONTROL_FAILED, buf_span(&failure));
+            tell(CONTROL_FAILED, buf_span(&failure));
         }
         buf_consume(&agent->orders, sizeof(FrameHeader) + payload.size);
     }
@@ -85,7 +117,7 @@ static void relay_stderr(Agent *agent)
     char bytes[CONTROL_MAX_TO_MONITOR_BYTES];
     ssize_t n = read(agent->command.stderr_fd, bytes, sizeof(bytes));
     if (n > 0)
-        tell(agent, CONTROL_STDERR, (Span){bytes, (size_t)n});
+        tell(CONTROL_STDERR, (Span){bytes, (size_t)n});
     else
         close_fd(&agent->command.stderr_fd);
 }
@@ -103,12 +135,13 @@ static void finish(Agent *agent, int status)
     kill(-1, SIGKILL);
     while (agent->command.stderr_fd >= 0)
         relay_stderr(agent);
+    connect_command(agent);
     stdio_relay_finish();
 
     AUTO_BUF Buf payload = {0};
     put_u32(&payload, (uint32_t)status);
     put_u32(&payload, status == 128 + SIGKILL && memory_ran_out(agent));
-    tell(agent, CONTROL_EXITED, buf_span(&payload));
+    tell(CONTROL_EXITED, buf_span(&payload));
 }
 
 static void reap(Agent *agent, int signal_fd)
@@ -144,7 +177,8 @@ int main(void)
         return reboot(RB_AUTOBOOT);
     }
     agent.vmstat_fd = open("/proc/vmstat", O_RDONLY | O_CLOEXEC);
-    tell(&agent, CONTROL_BOOTED, (Span){0});
+    control_fd = agent.ports[PORT_CONTROL];
+    tell(CONTROL_BOOTED, (Span){0});
 
     for (;;) {
         struct pollfd ready[] = {

@@ -1,5 +1,8 @@
 /* Carries the command's stdin and stdout over the stdio port, one thread each way. */
 #include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
 #include <semaphore.h>
 
 #include "agent.h"
@@ -10,6 +13,8 @@
 static int stdio_fd = -1;
 static int to_command_fd = -1;
 static int from_command_fd = -1;
+static pthread_mutex_t sending = PTHREAD_MUTEX_INITIALIZER;
+static _Atomic bool output_open;
 static sem_t output_ended;
 
 static void *relay_input(void *unused)
@@ -31,28 +36,58 @@ static void *relay_input(void *unused)
     return unused;
 }
 
-static void *relay_output(void *unused)
+static bool has_output(int timeout_ms)
+{
+    return poll(&(struct pollfd){.fd = from_command_fd, .events = POLLIN}, 1, timeout_ms) > 0;
+}
+
+/* Sends what the command has written, until its stdout ends. The caller holds `sending`. */
+static void send_output(void)
 {
     static struct {
         FrameHeader header;
         char data[STDIO_MAX_DATA_BYTES];
     } frame;
-    do {
-        ssize_t n;
-        while ((n = read(from_command_fd, frame.data, sizeof(frame.data))) < 0 && errno == EINTR)
-            ;
-        frame.header = n > 0 ? (FrameHeader){STDIO_DATA, (uint32_t)n} : (FrameHeader){STDIO_END, 0};
-        port_write(stdio_fd, &frame, sizeof(frame.header) + frame.header.size);
-    } while (frame.header.type != STDIO_END);
+    ssize_t n = read(from_command_fd, frame.data, sizeof(frame.data));
+    if (n < 0 && (errno == EAGAIN || errno == EINTR))
+        return;
+    frame.header = n > 0 ? (FrameHeader){STDIO_DATA, (uint32_t)n} : (FrameHeader){STDIO_END, 0};
+    port_write(stdio_fd, &frame, sizeof(frame.header) + frame.header.size);
+    output_open = n > 0;
+}
+
+static void *relay_output(void *unused)
+{
+    while (output_open) {
+        has_output(-1);
+        pthread_mutex_lock(&sending);
+        if (output_open)
+            send_output();
+        pthread_mutex_unlock(&sending);
+    }
     sem_post(&output_ended);
     return unused;
 }
 
+void stdio_relay_mark(void)
+{
+    pthread_mutex_lock(&sending);
+    while (output_open && has_output(0))
+        send_output();
+    if (output_open)
+        port_write(stdio_fd, &(FrameHeader){STDIO_MARK, 0}, sizeof(FrameHeader));
+    pthread_mutex_unlock(&sending);
+}
+
 void stdio_relay_start(int port_fd, int stdin_fd, int stdout_fd)
 {
+    if (stdio_fd >= 0)
+        return;
     stdio_fd = port_fd;
     to_command_fd = stdin_fd;
     from_command_fd = stdout_fd;
+    fcntl(stdout_fd, F_SETFL, O_NONBLOCK);
+    output_open = true;
     sem_init(&output_ended, 0, 0);
     start_thread(relay_input);
     start_thread(relay_output);

@@ -12,17 +12,23 @@ typedef enum {
 
 typedef enum {
     /* To the agent. */
-    CONTROL_WAKE = 1,  /* CONTROL_SEED_BYTES of entropy, then u64 nanoseconds since 1970 */
+    /* After boot, restore or parking: CONTROL_SEED_BYTES of entropy, then the time as below. */
+    CONTROL_WAKE = 1,
     CONTROL_CLOCK,     /* u64 nanoseconds since 1970 */
     CONTROL_LAUNCH,    /* a GuestLaunch */
+    CONTROL_CONNECT,   /* empty: begin to relay the command's stdin and stdout */
     CONTROL_TERMINATE, /* empty: send the command SIGTERM */
+    /* u32 milliseconds to wait for the guest to fall idle: get ready to be saved. */
+    CONTROL_PARK,
 
     /* To the monitor. */
     CONTROL_BOOTED,  /* empty */
+    CONTROL_AWAKE,   /* empty */
     CONTROL_STARTED, /* empty: the command runs */
     CONTROL_FAILED,  /* an Error: it could not be started */
     CONTROL_STDERR,  /* bytes */
     CONTROL_EXITED,  /* u32 status as a shell gives it, u32 whether memory ran out */
+    CONTROL_PARKED,  /* u32 whether it can be saved. Either way it waits for CONTROL_WAKE. */
 } ControlType;
 
 enum {
@@ -36,6 +42,7 @@ typedef struct {
     StrList env;
     char *cwd;
     uint64_t disk_bytes;
+    bool with_hooks; /* it may be parked */
     StrList folders; /* to make in the throwaway layer */
     StrList files;   /* pairs of a path and its content */
     StrList links;   /* pairs of a path and its link's content */
