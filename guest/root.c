@@ -95,6 +95,10 @@ static int bind_share(int broker_fd, const char *name, const char *target)
     struct stat st;
     if (tree_fd < 0 || fstat(tree_fd, &st) < 0)
         return -errno;
+    /* A grant around it shows it already, and a mount point could not be replaced by a rename. */
+    struct stat there;
+    if (lstat(target, &there) == 0 && there.st_dev == st.st_dev && there.st_ino == st.st_ino)
+        return 0;
     int r = 0;
     if (S_ISDIR(st.st_mode))
         r = folder_make(AT_FDCWD, target, 0755);
@@ -119,10 +123,8 @@ int root_build(const GuestLaunch *launch, int files_port_fd, Error *err)
     for (size_t i = 0; r == 0 && i < launch->binds.count; i += 2) {
         const char *target = launch->binds.items[i + 1];
         r = bind_share(broker_fd, launch->binds.items[i], target);
-        if (r < 0) {
+        if (r < 0)
             (void)error_sys(err, r, "the guest cannot mount %s", target);
-            error_advise(err, "A kept folder inside a granted one must exist on the host.");
-        }
     }
     return r;
 }
