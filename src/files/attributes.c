@@ -113,7 +113,7 @@ int handle_access(Broker *broker, const Request *request)
     if (!request->node->parent)
         return mask & W_OK ? -EROFS : 0;
     Spot spot;
-    struct stat st;
+    struct stat st = {0};
     int r = locate_node(broker, request->node, &spot);
     if (r == 0)
         r = stat_node(broker, request->node, &spot, &st);

@@ -37,9 +37,9 @@ size_t spot_beneath(const Spot *spot)
 
 static Bars judge_private(const Judge *judge, const Spot *spot, const char *folded)
 {
-    STRLIST_FOREACH (path, &judge->private_paths) {
-        const char *inside = path_beneath(path, spot->share->folded_source);
-        if (path_beneath(path, folded) && !(inside && inside[0]))
+    STRLIST_FOREACH (ours, &judge->private_paths) {
+        const char *inside = path_beneath(ours, spot->share->folded_source);
+        if (path_beneath(ours, folded) && !(inside && inside[0]))
             return BAR_PRIVATE;
     }
     return 0;
@@ -58,9 +58,8 @@ static Bars judge_by_grants(const Judge *judge, const Spot *spot, const char *fo
             rules_depth(share->source) > rules_depth(spot->share->source))
             bars |= BAR_READ_ONLY;
         /* The user named it through a link, such as ~/.config, and the host does too. */
-        if (strcmp(share->source, share->target) != 0) {
-            AUTO_FREE char *target = rules_fold(share->target);
-            AUTO_FREE char *spelling = path_join(target, rest);
+        if (share->folded_alias) {
+            AUTO_FREE char *spelling = path_join(share->folded_alias, rest);
             bars |= rules_judge(spelling, spot_beneath(spot));
         }
     }

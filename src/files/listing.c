@@ -91,7 +91,7 @@ static int list_folder(Listing *listing, const Node *node)
 {
     Broker *broker = listing->broker;
     Spot spot;
-    struct stat st;
+    struct stat st = {0};
     int r = locate_node(broker, node, &spot);
     if (r == 0)
         r = stat_node(broker, node, &spot, &st);

@@ -39,6 +39,7 @@ static void collect(Nodes *nodes, Node *node)
     while (node->parent && node->lookups == 0 && node->child_count == 0 && !node->handles) {
         Node *parent = node->parent;
         nodes_detach(nodes, node);
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the table holds the node */
         HASH_DELETE(by_id, nodes->by_id, node);
         free(node->key);
         free(node);
@@ -111,8 +112,10 @@ void nodes_forget(Nodes *nodes, Node *node, uint64_t lookups)
 
 void nodes_detach(Nodes *nodes, Node *node)
 {
-    if (node && !MOVE_VALUE(node->detached, true))
-        HASH_DELETE(by_key, nodes->by_key, node);
+    if (!node || MOVE_VALUE(node->detached, true))
+        return;
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the table holds the node */
+    HASH_DELETE(by_key, nodes->by_key, node);
 }
 
 void nodes_move(Nodes *nodes, Node *node, Node *parent, const char *name)
@@ -120,9 +123,11 @@ void nodes_move(Nodes *nodes, Node *node, Node *parent, const char *name)
     if (!node)
         return;
     /* The host refuses this too, unless it changes the tree under us. A cycle would never end. */
-    for (const Node *above = parent; above; above = above->parent)
-        if (above == node)
-            return;
+    const Node *above = parent;
+    while (above != node && above->parent)
+        above = above->parent;
+    if (above == node)
+        return;
     Node *old_parent = node->parent;
     nodes_detach(nodes, node);
     attach(nodes, node, parent, name);

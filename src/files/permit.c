@@ -26,6 +26,7 @@ static OwnLinks *find_own_links(const Broker *broker, const struct stat *st)
 {
     FileId file = file_id(st);
     OwnLinks *found;
+    /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): hashes it by the byte */
     HASH_FIND(hh, broker->own_links, &file, sizeof(file), found);
     return found;
 }

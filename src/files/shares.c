@@ -28,6 +28,7 @@ int shares_add(Shares *shares, const Share *share, const char *path, Error *err)
         .source = xstrdup(share->source),
         .target = xstrdup(share->target),
         .folded_source = rules_fold(share->source),
+        .folded_alias = share->alias ? rules_fold(share->alias) : NULL,
         .folder_fd = fd,
         .file_name = S_ISDIR(st.st_mode) ? NULL : xstrdup(path_name(path)),
     };
@@ -42,6 +43,7 @@ void shares_free(Shares *shares)
         free(share->source);
         free(share->target);
         free(share->folded_source);
+        free(share->folded_alias);
         free(share->file_name);
     }
     free(shares->items);

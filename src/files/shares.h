@@ -10,8 +10,9 @@ typedef struct {
     char *source;
     char *target;
     char *folded_source;
-    int folder_fd;   /* the share itself, or for a single file the folder that holds it */
-    char *file_name; /* of a single file in that folder, else NULL */
+    char *folded_alias; /* or NULL */
+    int folder_fd;      /* the share itself, or for a single file the folder that holds it */
+    char *file_name;    /* of a single file in that folder, else NULL */
 } OpenShare;
 
 typedef struct {

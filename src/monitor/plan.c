@@ -35,6 +35,8 @@ static int add_shares(const Plan *plan, FilesSetup *files, Error *err)
         const Grant *grant = &policy->grants[i];
         ShareKind kind = grant->kind == GRANT_WRITE ? SHARE_WRITE : SHARE_READ;
         files_setup_add(files, kind, grant->path, grant->path);
+        if (grant->alias)
+            files->shares[files->share_count - 1].alias = xstrdup(grant->alias);
     }
     STRLIST_FOREACH (target, &policy->keep) {
         AUTO_FREE char *source = NULL;

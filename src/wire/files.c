@@ -15,6 +15,7 @@ void files_setup_free(FilesSetup *setup)
     for (size_t i = 0; i < setup->share_count; i++) {
         free(setup->shares[i].source);
         free(setup->shares[i].target);
+        free(setup->shares[i].alias);
     }
     free(setup->shares);
     strlist_free(&setup->private_paths);
@@ -28,6 +29,7 @@ void put_files_setup(Buf *out, const FilesSetup *setup)
         put_u32(out, setup->shares[i].kind);
         put_string(out, setup->shares[i].source);
         put_string(out, setup->shares[i].target);
+        put_string(out, setup->shares[i].alias);
     }
     put_strlist(out, &setup->private_paths);
 }
@@ -39,6 +41,8 @@ int files_setup_read(Reader *payload, FilesSetup *setup)
         share->kind = reader_below(payload, SHARE_KIND_COUNT);
         share->source = reader_string(payload, PATH_MAX);
         share->target = reader_string(payload, PATH_MAX);
+        AUTO_FREE char *alias = reader_string(payload, PATH_MAX);
+        share->alias = alias[0] ? MOVE_PTR(alias) : NULL;
     }
     reader_strlist(payload, FILES_MAX_SHARES, PATH_MAX, &setup->private_paths);
     return reader_finish(payload);

@@ -4,7 +4,8 @@
  * FD_FILES is the machine's files stream: FUSE requests and replies as /dev/fuse has them, back to
  * back. The top folder of that file system holds "root", a read-only tree with each SHARE_SYSTEM
  * at its target, and each other share under its index in decimal. The agent lays its throwaway
- * layer over the first and binds the others to their targets, shorter targets first.
+ * layer over the first and binds the others to their targets, shorter targets first,
+ * unless an earlier one shows them there already.
  */
 #pragma once
 #include "wire/codec.h"
@@ -31,6 +32,7 @@ typedef struct {
     ShareKind kind;
     char *source; /* a host file or folder: absolute, without links */
     char *target; /* where the guest sees it: absolute and normal */
+    char *alias;  /* optional: the host path that the user gave, if links make it differ */
 } Share;
 
 typedef struct {

@@ -247,7 +247,8 @@ TEST(a_grant_named_through_a_link_is_judged_by_both_names)
 {
     host_write("dots/gh/hosts.yml", "s");
     host_write("dots/app/x", "x");
-    share_at(SHARE_READ, "dots", "/home/u/.config");
+    share(SHARE_READ, "dots");
+    guest.setup.shares[0].alias = xstrdup("/home/u/.config");
     guest_start();
     assert_guest_lists("0", "app ");
 }
