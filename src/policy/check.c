@@ -44,12 +44,12 @@ static const char *place_holding(const Checker *checker, const char *path)
 }
 
 /* The broker serves nothing in our own folders, and renames none of their parents. */
-static bool broker_guards(const Checker *checker, const char *path)
+static bool broker_guards(const Checker *checker, const char *entry)
 {
     STRLIST_FOREACH (place, &checker->real_places)
-        if (path_beneath(path, place))
+        if (path_beneath(entry, place))
             return true;
-    return place_holding(checker, path) != NULL;
+    return place_holding(checker, entry) != NULL;
 }
 
 /*

@@ -57,12 +57,13 @@ static int locate_file(Draft *draft, const char *value, Error *err)
 {
     bool by_name = is_policy_name(value);
     AUTO_FREE char *inside = xasprintf("policies/%s.json", value);
-    int r = by_name ? place_path(PLACE_CONFIG, inside, &draft->given_file, err)
-                    : draft_path(draft, value, &draft->given_file, err);
+    char *given = NULL;
+    int r = by_name ? place_path(PLACE_CONFIG, inside, &given, err)
+                    : draft_path(draft, value, &given, err);
     if (r < 0)
         return error_wrap(err, r, "--policy");
 
-    const char *given = draft->given_file;
+    draft->given_file = given;
     struct stat st;
     if (stat(given, &st) == 0 && !S_ISREG(st.st_mode)) {
         error_record(err, -EINVAL, "the policy %s is not an ordinary file", given);
