@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import { test } from "node:test";
 
-import { Home, assertStatus, descendants, isAlive, waitFor } from "./harness.mjs";
+import { Home, assertStatus, descendants, isAlive } from "./harness.mjs";
 
 const MIB = 1024 * 1024;
 const BOOT_ID = "/proc/sys/kernel/random/boot_id";
@@ -56,18 +56,15 @@ test("rm -rf / removes only the throwaway layer and what was granted for writing
 });
 
 test("a fork bomb makes no process on the host, and ends with its session", async () => {
-  const script = "read -r; bomb() { bomb | bomb & }; bomb; read -r";
+  const script = "read -r; bomb() { echo forked >&3; bomb | bomb & }; exec 3>&1; bomb; read -r";
   const session = startInGuest(script, ["--memory", "256M"]);
   assert.equal(await session.nextLine(), "in a guest");
   const before = descendants(session.pid);
 
+  // Whether the guest then runs out of processes, kills some, or just crawls is up to its kernel.
   session.send("go");
-  await waitFor(
-    "the guest to run out of processes or memory",
-    () => /fork: /.test(session.stderr) || session.result,
-  );
-  assert.ok(descendants(session.pid).length <= before.length);
-  if (session.result) assert.match(session.stderr, /fork: |memory/);
+  await session.until("hundreds of forks", () => session.lines.length > 300);
+  assert.equal(descendants(session.pid).length, before.length);
 
   session.kill("SIGTERM");
   await session.ended();
