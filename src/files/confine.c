@@ -8,7 +8,7 @@
 
 /* No open or openat: openat2 is the only way to a file. */
 #define CALLS \
-    JAIL_BASIC_CALLS "sendmsg recvmsg openat2 statx lstat getdents64 readlinkat faccessat2 " \
+    JAIL_BASIC_CALLS "openat2 statx lstat getdents64 readlinkat faccessat2 " \
                      "fstatfs pread64 pwritev2 ftruncate fallocate fsync fdatasync flock mkdirat " \
                      "symlinkat linkat unlinkat renameat renameat2 fchmod fchmodat utimensat "
 

@@ -35,11 +35,11 @@ size_t spot_beneath(const Spot *spot)
     return rules_depth(path_beneath(spot->share->source, spot->host));
 }
 
-static Bars judge_private(const Judge *judge, const Spot *spot, const char *folded)
+static Bars judge_private(const Judge *judge, const Spot *spot, const char *path)
 {
     STRLIST_FOREACH (ours, &judge->private_paths) {
         const char *inside = path_beneath(ours, spot->share->folded_source);
-        if (path_beneath(ours, folded) && !(inside && inside[0]))
+        if (path_beneath(ours, path) && !(inside && inside[0]))
             return BAR_PRIVATE;
     }
     return 0;
