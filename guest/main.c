@@ -32,12 +32,13 @@ static void tell(ControlType type, Span payload)
 static int launch_command(Agent *agent, Reader *payload, Error *err)
 {
     AUTO(guest_launch_free) GuestLaunch launch = {0};
+    bool with_hooks = reader_u32(payload);
     if (guest_launch_read(payload, &launch) < 0)
         return error_set(err, -EBADMSG, "the guest agent is not of this version of fourwalls");
-    int r = launch.with_hooks ? park_load_hooks(err) : 0;
+    int r = with_hooks ? park_load_hooks(err) : 0;
     if (r == 0)
         r = root_build(&launch, agent->ports[PORT_FILES], err);
-    if (r == 0 && launch.with_hooks)
+    if (r == 0 && with_hooks)
         r = park_install_hooks(&launch.env, err);
     if (r == 0)
         r = command_start(&launch, &agent->command, err);

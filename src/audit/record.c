@@ -274,6 +274,14 @@ int record_file(Record *record, const FileReport *report, Error *err)
     return finish_line(record, err);
 }
 
+int record_machine(Record *record, uint32_t number, const char *from, Error *err)
+{
+    Buf *line = begin_line(record, "machine");
+    buf_printf(line, ",\"machine\":%" PRIu32, number);
+    add_text(line, "from", span_of(from));
+    return finish_line(record, err);
+}
+
 int record_end(Record *record, const RecordEnd *end, Error *err)
 {
     Buf *line = begin_line(record, "end");

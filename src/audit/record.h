@@ -48,4 +48,6 @@ const char *record_session(const Record *record);
 int record_call(Record *record, const CallReport *report, Error *err);
 int record_result(Record *record, const ResultReport *report, Error *err);
 int record_file(Record *record, const FileReport *report, Error *err);
+/* A machine has come up, by a boot or from the snapshot of that stage. */
+int record_machine(Record *record, uint32_t number, const char *from, Error *err);
 int record_end(Record *record, const RecordEnd *end, Error *err);

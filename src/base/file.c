@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -128,6 +129,14 @@ int file_replace(const char *path, Span content, Error *err)
     if (r < 0)
         return error_sys(err, r, "cannot write %s", path);
     return file_publish(fd, path, err);
+}
+
+void file_describe(const char *path, Buf *out)
+{
+    struct stat st = {0};
+    stat(path, &st);
+    buf_printf(out, "%ju %jd %jd.%ld\n", (uintmax_t)st.st_ino, (intmax_t)st.st_size,
+               (intmax_t)st.st_ctim.tv_sec, st.st_ctim.tv_nsec);
 }
 
 int folder_make(int folder_fd, const char *path, mode_t mode)

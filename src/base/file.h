@@ -20,6 +20,8 @@ int file_replace(const char *path, Span content, Error *err);
 int file_open_unnamed(const char *folder, Error *err);
 /* Gives such a file the name `path`, in place of any file that has it. */
 int file_publish(int fd, const char *path, Error *err);
+/* Appends a line that changes whenever the file at `path` is edited or replaced. */
+void file_describe(const char *path, Buf *out);
 
 /* Makes `path` and any missing parents, from `folder_fd` or AT_FDCWD. */
 int folder_make(int folder_fd, const char *path, mode_t mode);

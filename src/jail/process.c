@@ -66,7 +66,7 @@ static void explain(Process *process, int status, Error *ret_cause)
 
     Span words = last_words(buf_span(output));
     if (status > 128)
-        error_record(ret_cause, -EIO, "%s was killed by SIG%s", process->title,
+        error_record(ret_cause, status == 128 + SIGKILL ? -ECANCELED : -EIO, "%s was killed by SIG%s", process->title,
                      sigabbrev_np(status - 128) ?: "?");
     else if (words.size > 0)
         error_record(ret_cause, -EIO, "%s stopped: %.*s", process->title, (int)words.size,

@@ -12,7 +12,10 @@ typedef struct {
     uint64_t peak_memory_bytes;
 } Usage;
 
-/* The process has exited. `cause` says how, in its own untrusted words if it left any. */
+/*
+ * The process has exited. `cause` says how, in its own untrusted words if it left any. Its code is
+ * -ECANCELED after SIGKILL.
+ */
 typedef void ProcessEnded(void *context, const Error *cause);
 
 /* `title` names it to the user and must last. Descriptor 2 of `spec` is replaced. */

@@ -2,6 +2,7 @@
 #pragma once
 #include "jail/process.h"
 #include "machine/host.h"
+#include "machine/snapshot.h"
 #include "wire/control.h"
 
 typedef struct Machine Machine;
@@ -10,12 +11,31 @@ typedef struct {
     const Host *host;
     uint64_t memory_bytes;
     unsigned cpus;
-    int port_fds[PORT_END]; /* the guest's end of each stream; the caller keeps its copies */
+    int port_fds[PORT_END];   /* the guest's end of each stream; the caller keeps its copies */
+    const Snapshot *snapshot; /* NULL to boot */
+    /* Takes a copy of the snapshot's memory. Otherwise that is mapped, which is faster. */
+    bool may_be_saved;
 } MachineSpec;
 
-/* Boots a machine. `on_end` is called if its VMM exits. */
-int machine_start(uv_loop_t *loop, const MachineSpec *spec, ProcessEnded *on_end, void *context,
-                  Machine **ret_machine, Error *err);
+/* The machine may be freed inside any of these. */
+typedef struct {
+    /* It runs, after a restore or machine_resume(). */
+    void (*on_running)(void *context);
+    /* After machine_stop(). `devices` is the VMM's part of a snapshot. */
+    void (*on_stopped)(void *context, Span devices);
+    ProcessEnded *on_failure;
+} MachineEvents;
+
+int machine_start(uv_loop_t *loop, const MachineSpec *spec, const MachineEvents *events,
+                  void *context, Machine **ret_machine, Error *err);
+/* Stops a machine that may be saved. Its streams must be at rest. */
+int machine_stop(Machine *machine, Error *err);
+/* The guest's memory, borrowed, to be read while the machine is stopped. */
+int machine_memory_fd(const Machine *machine);
+void machine_resume(Machine *machine);
 /* As process_kill() and process_free(). */
 void machine_kill(const Machine *machine);
 void machine_free(Machine *machine, Usage *usage);
+
+/* Adds to a snapshot's key all that its memory and devices depend on. */
+void machine_describe(const Host *host, uint64_t memory_bytes, unsigned cpus, Buf *out);

@@ -3,6 +3,8 @@ machine_sources = files(
   'host.c',
   'machine.c',
   'qemu.c',
+  'qmp.c',
+  'snapshot.c',
   'x86.c',
 )
 qemu_filter_sources = files('qemu_filter.c')

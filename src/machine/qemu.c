@@ -49,10 +49,18 @@ void qemu_arguments(const MachineSpec *spec, StrList *argv)
     arch_add_board(spec->host->tier, argv);
     add_option(argv, "-smp", xasprintf("%u", spec->cpus));
     add_option(argv, "-m", xasprintf("%" PRIu64 "B", spec->memory_bytes));
+    bool is_private = spec->snapshot && !spec->may_be_saved;
     add_option(argv, "-object",
-               xasprintf("memory-backend-file,id=ram,size=%" PRIu64 ",mem-path=" QEMU_MEMORY_PATH
-                         ",share=on",
-                         spec->memory_bytes));
+               xasprintf("memory-backend-file,id=ram,size=%" PRIu64 ",mem-path=%s,share=%s",
+                         spec->memory_bytes, QEMU_MEMORY_PATH, is_private ? "off" : "on"));
     add_ports(argv);
-    add_kernel(spec, argv);
+
+    add_option(argv, "-chardev", xasprintf("socket,id=qmp,fd=%d", QEMU_FD_QMP));
+    /* A snapshot does not say that its machine was stopped, so a restored one runs at once. */
+    strlist_add_all(argv, (char *[]){"-mon", "chardev=qmp,mode=control", "-global",
+                                     "migration.store-global-state=off", NULL});
+    if (spec->snapshot)
+        strlist_add_all(argv, (char *[]){"-incoming", "defer", NULL});
+    else
+        add_kernel(spec, argv);
 }

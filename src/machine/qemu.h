@@ -6,6 +6,8 @@
 enum {
     QEMU_FD_PORTS = 2,
     QEMU_FD_MEMORY = QEMU_FD_PORTS + PORT_END,
+    QEMU_FD_DEVICES, /* their state, for a restore */
+    QEMU_FD_QMP,
     QEMU_FD_END,
 };
 

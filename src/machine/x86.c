@@ -1,5 +1,6 @@
 #include "machine/x86.h"
 
+#include <cpuid.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <time.h>
@@ -25,6 +26,19 @@ bool arch_has_virtualization(void)
     return found;
 }
 
+void arch_describe_cpu(Buf *out)
+{
+    /* The model, its features and its name, less the fields that differ from core to core. */
+    static const unsigned LEAVES[] = {1, 7, 0x80000001, 0x80000002, 0x80000003, 0x80000004};
+    for (size_t i = 0; i < COUNT_OF(LEAVES); i++) {
+        unsigned words[4];
+        __cpuid_count(LEAVES[i], 0, words[0], words[1], words[2], words[3]);
+        if (LEAVES[i] == 1)
+            words[1] = 0;
+        buf_add(out, words, sizeof(words));
+    }
+}
+
 bool arch_is_kernel(Span start)
 {
     enum {
@@ -37,7 +51,7 @@ bool arch_is_kernel(Span start)
 void arch_add_board(Isolation tier, StrList *argv)
 {
     /* Nehalem is x86-64-v2, which distributions and prebuilt addons assume. */
-    strlist_add_all(argv, (char *[]){"-machine", "microvm,memory-backend=ram,rtc=on", "-cpu",
+    strlist_add_all(argv, (char *[]){"-machine", "microvm,memory-backend=ram,rtc=on,suppress-vmdesc=on", "-cpu",
                                      tier == ISOLATION_KVM ? "host" : "Nehalem", "-global",
                                      "virtio-mmio.force-legacy=false", NULL});
 }

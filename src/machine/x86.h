@@ -13,6 +13,8 @@
 
 /* Whether the CPU shows vmx or svm. */
 bool arch_has_virtualization(void);
+/* Appends what tells this CPU from another, as a saved guest would see it. */
+void arch_describe_cpu(Buf *out);
 /* Whether a file that starts with these bytes is a kernel that QEMU can boot. */
 bool arch_is_kernel(Span start);
 /* Adds QEMU's options for the board and the CPU, with the memory backend "ram". */

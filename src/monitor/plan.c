@@ -3,10 +3,11 @@
 #include <errno.h>
 
 #include "base/alloc.h"
+#include "base/file.h"
 #include "base/path.h"
 #include "base/places.h"
 #include "base/sha256.h"
-#include "wire/control.h"
+#include "machine/machine.h"
 
 static void add_pair(StrList *list, const char *first, const char *second)
 {
@@ -101,7 +102,7 @@ static void add_links(const Plan *plan, GuestLaunch *guest)
 }
 
 /* The guest's home is empty, but has the user's path, so that ~ means the same on both sides. */
-static void add_identity(const char *home, GuestLaunch *guest)
+static void add_user(const char *home, GuestLaunch *guest)
 {
     AUTO_FREE char *passwd = xasprintf("root:x:0:0:root:%s:/bin/sh\n"
                                        "nobody:x:65534:65534:nobody:/nonexistent:/bin/false\n",
@@ -116,6 +117,26 @@ static void add_identity(const char *home, GuestLaunch *guest)
     strlist_take(&guest->env, xasprintf("HOME=%s", home));
     strlist_add_all(&guest->env,
                     (char *[]){"USER=root", "LOGNAME=root", "SHELL=/bin/sh", "LANG=C.UTF-8", NULL});
+}
+
+/* The files that the server has seen are not here: the file broker checks those at a restore. */
+static int add_identities(Plan *plan, Error *err)
+{
+    static const char *const STATE_KEEPERS[] = {"fourwalls-files", "fourwalls-gate"};
+    const Policy *policy = plan->policy;
+    machine_describe(plan->host, policy->memory_bytes, policy->cpus, &plan->machine_identity);
+    file_describe("/proc/self/exe", &plan->machine_identity);
+
+    put_bytes(&plan->server_identity, buf_span(&plan->files_setup));
+    put_bytes(&plan->server_identity, buf_span(&plan->guest_launch));
+    for (size_t i = 0; i < COUNT_OF(STATE_KEEPERS); i++) {
+        AUTO_FREE char *program = NULL;
+        int r = place_part(STATE_KEEPERS[i], &program, err);
+        if (r < 0)
+            return r;
+        file_describe(program, &plan->server_identity);
+    }
+    return place_make(PLACE_CACHE, "snapshots", &plan->snapshot_folder, err);
 }
 
 int plan_make(Plan *plan, Error *err)
@@ -134,7 +155,7 @@ int plan_make(Plan *plan, Error *err)
     strlist_add_all(&guest.argv, plan->launch->argv.items);
     add_binds(&files, &guest);
     add_links(plan, &guest);
-    add_identity(home, &guest);
+    add_user(home, &guest);
     STRLIST_FOREACH (variable, &plan->launch->env)
         strlist_set_variable(&guest.env, variable);
     STRLIST_FOREACH (variable, &plan->policy->env)
@@ -144,11 +165,14 @@ int plan_make(Plan *plan, Error *err)
     put_guest_launch(&plan->guest_launch, &guest);
     if (plan->guest_launch.size > CONTROL_MAX_TO_AGENT_BYTES)
         return error_usage(err, -E2BIG, "the command and its variables are over the limit of 16M");
-    return 0;
+    return add_identities(plan, err);
 }
 
 void plan_free(Plan *plan)
 {
     buf_free(&plan->files_setup);
     buf_free(&plan->guest_launch);
+    buf_free(&plan->machine_identity);
+    buf_free(&plan->server_identity);
+    free(MOVE_PTR(plan->snapshot_folder));
 }

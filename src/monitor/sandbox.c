@@ -1,37 +1,85 @@
+/*
+ * A machine climbs from the stage that it was restored at to the top of its ladder:
+ *
+ *   boot ─ save ─ launch ─ park ─ save ─ handshake ─ park ─ save ─ calls
+ *            └ BOOTED              └ LOADED                   └ GREETED
+ *
+ * Every restore and every save ends in wake(), and proceed() then takes the next step.
+ */
 #include "monitor/sandbox.h"
 
 #include <errno.h>
-#include <time.h>
 
 #include "base/alloc.h"
 #include "base/sys.h"
 #include "base/timer.h"
 #include "machine/machine.h"
+#include "monitor/agent_link.h"
+#include "monitor/timing.h"
 
 enum {
-    /* From spawn to exec of the command: seconds when idle, but emulation on a busy host is slow.
-     */
-    START_LIMIT_MS = 300 * 1000
+    /* For each step of a start: seconds when idle, but emulation on a busy host is slow. */
+    STEP_LIMIT_MS = 300 * 1000,
+    /* For another session that is making the snapshot. */
+    WAIT_LIMIT_MS = 180 * 1000,
+    WAIT_STEP_MS = 50,
+    /* A server that never falls idle is parked all the same after this long. */
+    LOAD_IDLE_LIMIT_MS = 3000,
+    GREET_IDLE_LIMIT_MS = 400,
+    EMULATION_FACTOR = 7,
+    SAVED_STDERR_BYTES = 64 * 1024,
 };
 
-typedef enum {
-    PHASE_BOOTING,
-    PHASE_LAUNCHING,
-    PHASE_RUNNING,
-    PHASE_EXITED,
-} Phase;
+/* What must come before the next step. */
+enum {
+    AWAITS_FILES = 1 << 0,
+    AWAITS_RUNNING = 1 << 1,
+    AWAITS_GREETED = 1 << 2,
+    AWAITS_TRANSCRIPT = 1 << 3,
+    AWAITS_FILES_STATE = 1 << 4,
+    AWAITS_PARKED = 1 << 5,
+};
 
 struct Sandbox {
     Commons *commons;
     const Plan *plan;
     const SandboxEvents *events;
     void *context;
-    Phase phase;
-    Worker *files;
-    Machine *machine;
-    Channel *control;
+    uint32_t number;
+    Ladder *ladder;
+    Timer *next_try;
     Timer *deadline;
+    unsigned waited_ms;
+    unsigned restart_count;
+
+    Machine *machine;
+    Worker *files;
+    AgentLink *agent;
+    int stdio_fd; /* until it is handed over */
+
+    const char *origin; /* for the record */
+    unsigned awaits;
+    bool unproven; /* restored, and the guest has yet to answer */
+    bool launched;
+    bool gate_waits; /* for on_resumed() */
+    Buf parts[PART_COUNT];
 };
+
+static bool will_be_saved(const Sandbox *sandbox)
+{
+    return sandbox->ladder->at < sandbox->ladder->top;
+}
+
+static void stop_parts(Sandbox *sandbox)
+{
+    sandbox_kill(sandbox);
+    worker_free(MOVE_PTR(sandbox->files));
+    machine_free(MOVE_PTR(sandbox->machine), &sandbox->commons->usage);
+    agent_link_free(MOVE_PTR(sandbox->agent));
+    close_fd(&sandbox->stdio_fd);
+    for (SnapshotPart part = 0; part < PART_COUNT; part++)
+        buf_free(&sandbox->parts[part]);
+}
 
 static void on_failure(void *context, const Error *cause)
 {
@@ -39,151 +87,331 @@ static void on_failure(void *context, const Error *cause)
     sandbox->events->on_failure(sandbox->context, cause);
 }
 
+/* Drops the snapshot in use and starts again from a lower one. */
+static void start_again(Sandbox *sandbox)
+{
+    ladder_drop(sandbox->ladder);
+    stop_parts(sandbox);
+    /* Others may keep making snapshots that do not hold for us. */
+    if (++sandbox->restart_count >= STAGE_COUNT)
+        sandbox->ladder->top = STAGE_NONE;
+    timer_stop(sandbox->deadline);
+    timer_start(sandbox->next_try, 0);
+}
+
+static void on_machine_failure(void *context, const Error *cause)
+{
+    Sandbox *sandbox = context;
+    if (!sandbox->unproven || cause->code == -ECANCELED) {
+        on_failure(sandbox, cause);
+    } else if (sandbox->stdio_fd >= 0) {
+        start_again(sandbox);
+    } else {
+        ladder_drop(sandbox->ladder);
+        Error advised = *cause;
+        error_advise(&advised, "Its snapshot may have been damaged, and is removed. Start again.");
+        on_failure(sandbox, &advised);
+    }
+}
+
 static void on_deadline(void *context)
 {
     Error cause;
-    error_record(&cause, -ETIMEDOUT, "the machine did not start within %d s",
-                 START_LIMIT_MS / 1000);
+    error_record(&cause, -ETIMEDOUT, "the machine made no progress for %d s", STEP_LIMIT_MS / 1000);
     error_advise(&cause, "Check the host's load and any --kernel, and run: fourwalls doctor");
-    on_failure(context, &cause);
+    on_machine_failure(context, &cause);
 }
 
-static void put_time(Buf *out)
+static void hand_over(Sandbox *sandbox)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    put_u64(out, (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec);
+    if (sandbox->stdio_fd < 0)
+        return;
+    MachineState state = MACHINE_UNGREETED;
+    if (sandbox->ladder->at == STAGE_GREETED) {
+        state = MACHINE_GREETED;
+    } else if (will_be_saved(sandbox)) {
+        state = MACHINE_TO_GREET;
+        sandbox->awaits |= AWAITS_GREETED;
+    }
+    timing_mark("ready");
+    sandbox->events->on_ready(sandbox->context, state, buf_span(&sandbox->parts[PART_TRANSCRIPT]),
+                              MOVE_FD(sandbox->stdio_fd));
 }
 
-static int take_booted(Sandbox *sandbox, Reader *payload)
+static void park(Sandbox *sandbox, uint32_t idle_limit_ms)
 {
-    if (reader_finish(payload) < 0)
-        return -EBADMSG;
-    AUTO_BUF Buf wake = {0};
-    sys_random(buf_reserve(&wake, CONTROL_SEED_BYTES), CONTROL_SEED_BYTES);
-    buf_commit(&wake, CONTROL_SEED_BYTES);
-    put_time(&wake);
-    channel_send(sandbox->control, CONTROL_WAKE, buf_span(&wake));
-    channel_send(sandbox->control, CONTROL_LAUNCH, buf_span(&sandbox->plan->guest_launch));
-    sandbox->phase = PHASE_LAUNCHING;
-    return 0;
+    bool emulated = sandbox->plan->host->tier == ISOLATION_EMULATED;
+    sandbox->awaits |= AWAITS_PARKED;
+    timer_start(sandbox->deadline, STEP_LIMIT_MS);
+    agent_park(sandbox->agent, idle_limit_ms * (emulated ? EMULATION_FACTOR : 1));
 }
 
-static int take_started(Sandbox *sandbox, Reader *payload)
+static void proceed(Sandbox *sandbox)
 {
-    if (reader_finish(payload) < 0)
-        return -EBADMSG;
-    sandbox->phase = PHASE_RUNNING;
-    timer_stop(sandbox->deadline);
-    sandbox->events->on_started(sandbox->context);
-    return 0;
-}
-
-static int take_failed(Sandbox *sandbox, Reader *payload)
-{
-    Error cause;
-    reader_error(payload, &cause);
-    if (reader_finish(payload) < 0)
-        return -EBADMSG;
-    sandbox->phase = PHASE_EXITED;
-    on_failure(sandbox, &cause);
-    return 0;
-}
-
-static int take_stderr(Sandbox *sandbox, Reader *payload)
-{
-    console_write_stderr(sandbox->commons->console, payload->rest);
-    if (console_is_full(sandbox->commons->console))
-        stream_pause(channel_stream(sandbox->control), true);
-    return 0;
-}
-
-static int take_exited(Sandbox *sandbox, Reader *payload)
-{
-    int status = (int)reader_below(payload, 256);
-    bool out_of_memory = reader_below(payload, 2);
-    if (reader_finish(payload) < 0)
-        return -EBADMSG;
-    sandbox->phase = PHASE_EXITED;
-    sandbox->events->on_exited(sandbox->context, status, out_of_memory);
-    return 0;
-}
-
-/* All that a guest may say, and when. Anything else ends the session. */
-static const struct {
-    Phase phase;
-    ControlType type;
-    int (*take)(Sandbox *sandbox, Reader *payload);
-} FROM_GUEST[] = {
-    {PHASE_BOOTING, CONTROL_BOOTED, take_booted},
-    {PHASE_LAUNCHING, CONTROL_STARTED, take_started},
-    {PHASE_LAUNCHING, CONTROL_FAILED, take_failed},
-    {PHASE_RUNNING, CONTROL_STDERR, take_stderr},
-    {PHASE_RUNNING, CONTROL_EXITED, take_exited},
-};
-
-static int on_control(void *context, uint32_t type, Reader *payload)
-{
-    Sandbox *sandbox = context;
-    for (size_t i = 0; i < COUNT_OF(FROM_GUEST); i++)
-        if (FROM_GUEST[i].phase == sandbox->phase && FROM_GUEST[i].type == type)
-            return FROM_GUEST[i].take(sandbox, payload);
-    return -EBADMSG;
-}
-
-static void on_control_close(void *context, int error)
-{
-    Sandbox *sandbox = context;
-    /* The VMM's exit says more than its closed socket does. */
-    if (error == 0) {
-        machine_kill(sandbox->machine);
+    if (!MOVE_VALUE(sandbox->launched, true)) {
+        agent_launch(sandbox->agent, will_be_saved(sandbox), buf_span(&sandbox->plan->guest_launch));
         return;
     }
-    Error cause;
-    (void)error_sys(&cause, error, "the guest broke the control protocol");
-    on_failure(sandbox, &cause);
+    if (sandbox->ladder->at == STAGE_BOOTED && will_be_saved(sandbox)) {
+        console_write_text(sandbox->commons->console, span_of("fourwalls: loading the server.\n"));
+        park(sandbox, LOAD_IDLE_LIMIT_MS);
+        return;
+    }
+    if (!will_be_saved(sandbox))
+        worker_send(sandbox->files, FILES_STOP_NOTING, (Span){0}, -1);
+    agent_connect(sandbox->agent);
+    hand_over(sandbox);
+    timer_stop(sandbox->deadline);
+    if (MOVE_VALUE(sandbox->gate_waits, false))
+        sandbox->events->on_resumed(sandbox->context);
+}
+
+static void wake(Sandbox *sandbox)
+{
+    if (sandbox->awaits & (AWAITS_FILES | AWAITS_RUNNING))
+        return;
+    agent_wake(sandbox->agent);
+    /* A server that runs needs nothing more, so its input need not wait for the answer. */
+    if (sandbox->ladder->at >= STAGE_LOADED)
+        agent_connect(sandbox->agent);
+}
+
+static void on_awake(void *context)
+{
+    Sandbox *sandbox = context;
+    timing_mark("awake");
+    sandbox->unproven = false;
+    /* The time in the order to wake is late by as long as waking took. */
+    agent_set_clock(sandbox->agent);
+    proceed(sandbox);
+}
+
+static void on_running(void *context)
+{
+    Sandbox *sandbox = context;
+    timing_mark("running");
+    sandbox->awaits &= ~AWAITS_RUNNING;
+    wake(sandbox);
+}
+
+static void give_up_saving(Sandbox *sandbox, bool for_good)
+{
+    ladder_give_up(sandbox->ladder, for_good);
+    wake(sandbox);
+}
+
+static void on_stopped(void *context, Span devices)
+{
+    Sandbox *sandbox = context;
+    buf_free(&sandbox->parts[PART_DEVICES]);
+    buf_add_span(&sandbox->parts[PART_DEVICES], devices);
+    Error err;
+    if (ladder_save(sandbox->ladder, machine_memory_fd(sandbox->machine), sandbox->parts, &err) < 0) {
+        error_prefix(&err, "the next start will be slow, because no snapshot was saved");
+        console_write_error(sandbox->commons->console, &err);
+    }
+    timing_mark("saved");
+    sandbox->awaits |= AWAITS_RUNNING;
+    machine_resume(sandbox->machine);
+}
+
+static void save(Sandbox *sandbox)
+{
+    if (sandbox->awaits & (AWAITS_TRANSCRIPT | AWAITS_FILES_STATE | AWAITS_PARKED))
+        return;
+    Stage next = sandbox->ladder->at + 1;
+    Error err;
+    if (!will_be_saved(sandbox) || (next >= STAGE_LOADED && sandbox->parts[PART_FILES].size == 0) ||
+        (next == STAGE_GREETED && sandbox->parts[PART_TRANSCRIPT].size == 0))
+        give_up_saving(sandbox, false);
+    else if (machine_stop(sandbox->machine, &err) < 0)
+        on_failure(sandbox, &err);
+}
+
+static void on_booted(void *context)
+{
+    Sandbox *sandbox = context;
+    timing_mark("booted");
+    if (will_be_saved(sandbox))
+        save(sandbox);
+    else
+        on_running(sandbox);
+}
+
+static void on_started(void *context)
+{
+    timing_mark("started");
+    proceed(context);
+}
+
+static void on_parked(void *context, bool parked)
+{
+    Sandbox *sandbox = context;
+    timing_mark("parked");
+    sandbox->awaits &= ~AWAITS_PARKED;
+    if (!parked) {
+        sandbox->awaits &= ~AWAITS_TRANSCRIPT;
+        give_up_saving(sandbox, true);
+        return;
+    }
+    sandbox->awaits |= AWAITS_FILES_STATE;
+    worker_send(sandbox->files, FILES_SAVE, (Span){0}, -1);
+}
+
+int sandbox_greeted(Sandbox *sandbox, bool to_save)
+{
+    if (!(sandbox->awaits & AWAITS_GREETED))
+        return -EBADMSG;
+    sandbox->awaits &= ~AWAITS_GREETED;
+    if (!to_save) {
+        ladder_give_up(sandbox->ladder, false);
+        worker_send(sandbox->files, FILES_STOP_NOTING, (Span){0}, -1);
+        return 0;
+    }
+    sandbox->gate_waits = true;
+    sandbox->awaits |= AWAITS_TRANSCRIPT;
+    park(sandbox, GREET_IDLE_LIMIT_MS);
+    return 0;
+}
+
+void sandbox_take_transcript(Sandbox *sandbox, Span transcript)
+{
+    /* A hostile guest can make the gate send one at any time. */
+    if (!(sandbox->awaits & AWAITS_TRANSCRIPT))
+        return;
+    sandbox->awaits &= ~AWAITS_TRANSCRIPT;
+    buf_add_span(&sandbox->parts[PART_TRANSCRIPT], transcript);
+    save(sandbox);
+}
+
+static void on_stderr(void *context, Span bytes)
+{
+    Sandbox *sandbox = context;
+    Buf *saved = &sandbox->parts[PART_STDERR];
+    if (will_be_saved(sandbox) && saved->size < SAVED_STDERR_BYTES)
+        buf_add_span(saved, bytes);
+    console_write_stderr(sandbox->commons->console, bytes);
+    if (console_is_full(sandbox->commons->console))
+        agent_link_pause(sandbox->agent, true);
+}
+
+static void on_exited(void *context, int status, bool out_of_memory)
+{
+    Sandbox *sandbox = context;
+    timing_mark("exited");
+    ladder_give_up(sandbox->ladder, false);
+    timer_stop(sandbox->deadline);
+    /* What it printed may say why it ended. */
+    hand_over(sandbox);
+    sandbox->events->on_exited(sandbox->context, status, out_of_memory);
+}
+
+static void on_files_ready(Sandbox *sandbox, bool holds)
+{
+    timing_mark("checked");
+    const Ladder *ladder = sandbox->ladder;
+    if (!holds) {
+        start_again(sandbox);
+        return;
+    }
+    Error err;
+    if (record_machine(sandbox->commons->record, sandbox->number, sandbox->origin, &err) < 0) {
+        on_failure(sandbox, &err);
+        return;
+    }
+    if (sandbox->number == 0)
+        console_write_stderr(sandbox->commons->console, buf_span(&sandbox->parts[PART_STDERR]));
+    /* The gate can answer the handshake while the machine is still being restored. */
+    if (ladder->at == STAGE_GREETED)
+        hand_over(sandbox);
+    sandbox->awaits &= ~AWAITS_FILES;
+    wake(sandbox);
 }
 
 static int on_files_message(void *context, uint32_t type, Reader *payload)
 {
-    (void)context;
-    return type == FILES_READY ? reader_finish(payload) : -EBADMSG;
+    Sandbox *sandbox = context;
+    if (type == FILES_READY && (sandbox->awaits & AWAITS_FILES)) {
+        bool holds = reader_below(payload, 2);
+        if (reader_finish(payload) < 0 || (!holds && sandbox->ladder->at < STAGE_LOADED))
+            return -EBADMSG;
+        on_files_ready(sandbox, holds);
+        return 0;
+    }
+    Span state = reader_bytes(payload, FILES_MAX_STATE_BYTES);
+    if (type != FILES_SAVED || !(sandbox->awaits & AWAITS_FILES_STATE) || reader_finish(payload) < 0)
+        return -EBADMSG;
+    sandbox->awaits &= ~AWAITS_FILES_STATE;
+    buf_free(&sandbox->parts[PART_FILES]);
+    buf_add_span(&sandbox->parts[PART_FILES], state);
+    save(sandbox);
+    return 0;
 }
 
-static int start_parts(Sandbox *sandbox, int *host_fds, const MachineSpec *spec, Error *err)
+static int start_files(Sandbox *sandbox, int stream_fd, Error *err)
 {
-    static const ChannelEvents CONTROL = {on_control, on_control_close, NULL};
     static const WorkerKind FILES = {
         .program = "fourwalls-files",
         .title = "the file broker",
         .reports = REPORT_BIT(REPORT_FILE) | REPORT_BIT(REPORT_NOTICE),
+        .max_message_bytes = FILES_MAX_MESSAGE_BYTES,
         .on_message = on_files_message,
         .on_failure = on_failure,
     };
-    uv_loop_t *loop = sandbox->commons->loop;
-    int r = machine_start(loop, spec, on_failure, sandbox, &sandbox->machine, err);
-    if (r == 0)
-        r = worker_start(sandbox->commons, &FILES, (WorkerFds){-1, -1, host_fds[PORT_FILES]},
-                         sandbox, &sandbox->files, err);
+    int r = worker_start(sandbox->commons, &FILES, (WorkerFds){-1, -1, stream_fd}, sandbox,
+                         &sandbox->files, err);
     if (r < 0)
         return r;
+    const Ladder *ladder = sandbox->ladder;
+    AUTO_BUF Buf begin = {0};
+    put_u32(&begin, will_be_saved(sandbox) && ladder->top >= STAGE_LOADED);
+    put_bytes(&begin, ladder->snapshot ? buf_span(&ladder->snapshot->parts[PART_FILES]) : (Span){0});
     worker_send(sandbox->files, FILES_SETUP, buf_span(&sandbox->plan->files_setup), -1);
-    sandbox->control = channel_new(loop, MOVE_FD(host_fds[PORT_CONTROL]), 0,
-                                   CONTROL_MAX_TO_MONITOR_BYTES, &CONTROL, sandbox);
-    sandbox->deadline = timer_new(loop, on_deadline, sandbox);
-    timer_start(sandbox->deadline, START_LIMIT_MS);
+    worker_send(sandbox->files, FILES_BEGIN, buf_span(&begin), -1);
     return 0;
 }
 
-int sandbox_start(Commons *commons, const Plan *plan, const SandboxEvents *events, void *context,
-                  Sandbox **ret_sandbox, int *ret_stdio_fd, Error *err)
+static int start_parts(Sandbox *sandbox, int *host_fds, const MachineSpec *spec, Error *err)
 {
-    Sandbox *sandbox = NEW(Sandbox);
-    *sandbox = (Sandbox){.commons = commons, .plan = plan, .events = events, .context = context};
+    static const MachineEvents MACHINE = {on_running, on_stopped, on_machine_failure};
+    static const AgentEvents AGENT = {on_booted, on_awake,  on_started, on_parked,
+                                      on_stderr, on_exited, on_failure};
+    uv_loop_t *loop = sandbox->commons->loop;
+    int r = start_files(sandbox, host_fds[PORT_FILES], err);
+    if (r == 0)
+        r = machine_start(loop, spec, &MACHINE, sandbox, &sandbox->machine, err);
+    if (r < 0)
+        return r;
+
+    Snapshot *snapshot = sandbox->ladder->snapshot;
+    sandbox->origin = stage_name(sandbox->ladder->at);
+    sandbox->launched = sandbox->ladder->at >= STAGE_LOADED;
+    sandbox->unproven = snapshot;
+    sandbox->awaits = AWAITS_FILES | AWAITS_RUNNING;
+    if (snapshot) {
+        buf_add_span(&sandbox->parts[PART_TRANSCRIPT], buf_span(&snapshot->parts[PART_TRANSCRIPT]));
+        buf_add_span(&sandbox->parts[PART_STDERR], buf_span(&snapshot->parts[PART_STDERR]));
+        for (SnapshotPart part = 0; part < PART_COUNT; part++)
+            buf_free(&snapshot->parts[part]);
+    }
+    AgentOrigin origin = sandbox->launched ? AGENT_RESTORED_WITH_COMMAND
+                         : snapshot        ? AGENT_RESTORED
+                                           : AGENT_BOOTING;
+    sandbox->agent = agent_link_new(loop, MOVE_FD(host_fds[PORT_CONTROL]), origin, &AGENT, sandbox);
+    sandbox->stdio_fd = MOVE_FD(host_fds[PORT_STDIO]);
+    timer_start(sandbox->deadline, STEP_LIMIT_MS);
+    timing_mark("spawned");
+    return 0;
+}
+
+static int start(Sandbox *sandbox, Error *err)
+{
     MachineSpec spec = {
-        .host = plan->host,
-        .memory_bytes = plan->policy->memory_bytes,
-        .cpus = plan->policy->cpus,
+        .host = sandbox->plan->host,
+        .memory_bytes = sandbox->plan->policy->memory_bytes,
+        .cpus = sandbox->plan->policy->cpus,
+        .snapshot = sandbox->ladder->snapshot,
+        .may_be_saved = will_be_saved(sandbox),
     };
     int host_fds[PORT_END];
     int r = 0;
@@ -193,46 +421,77 @@ int sandbox_start(Commons *commons, const Plan *plan, const SandboxEvents *event
     }
     r = r < 0 ? error_sys(err, r, "cannot make the machine's streams")
               : start_parts(sandbox, host_fds, &spec, err);
-    if (r == 0) {
-        *ret_stdio_fd = MOVE_FD(host_fds[PORT_STDIO]);
-        *ret_sandbox = MOVE_PTR(sandbox);
-    }
     for (Port port = PORT_CONTROL; port < PORT_END; port++) {
         close_fd(&host_fds[port]);
         close_fd(&spec.port_fds[port]);
     }
-    sandbox_free(sandbox);
     return r;
 }
 
-void sandbox_terminate(Sandbox *sandbox)
+static void on_next_try(void *context)
 {
-    channel_send(sandbox->control, CONTROL_TERMINATE, (Span){0});
+    Sandbox *sandbox = context;
+    Error err;
+    if (!ladder_choose(sandbox->ladder, sandbox->waited_ms < WAIT_LIMIT_MS)) {
+        sandbox->waited_ms += WAIT_STEP_MS;
+        timer_start(sandbox->next_try, WAIT_STEP_MS);
+    } else if (start(sandbox, &err) < 0) {
+        on_failure(sandbox, &err);
+    } else if (sandbox->ladder->at == STAGE_NONE) {
+        console_write_text(sandbox->commons->console,
+                           span_of("fourwalls: booting a machine. Later starts skip this.\n"));
+    }
+}
+
+Sandbox *sandbox_new(Commons *commons, const Plan *plan, const SandboxSpec *spec,
+                     const SandboxEvents *events, void *context)
+{
+    Sandbox *sandbox = NEW(Sandbox);
+    *sandbox = (Sandbox){
+        .commons = commons,
+        .plan = plan,
+        .events = events,
+        .context = context,
+        .number = spec->number,
+        .ladder = ladder_new(plan, spec->top, spec->opening),
+        .next_try = timer_new(commons->loop, on_next_try, sandbox),
+        .deadline = timer_new(commons->loop, on_deadline, sandbox),
+        .stdio_fd = -1,
+    };
+    timer_start(sandbox->next_try, 0);
+    return sandbox;
+}
+
+bool sandbox_terminate(Sandbox *sandbox)
+{
+    return sandbox->agent && agent_terminate(sandbox->agent);
 }
 
 void sandbox_set_clock(Sandbox *sandbox)
 {
-    /* A guest that does not read gets no more: the times would only pile up and go stale. */
-    if (sandbox->phase != PHASE_RUNNING || stream_backlog(channel_stream(sandbox->control)) > 0)
-        return;
-    AUTO_BUF Buf time = {0};
-    put_time(&time);
-    channel_send(sandbox->control, CONTROL_CLOCK, buf_span(&time));
+    if (sandbox->agent)
+        agent_set_clock(sandbox->agent);
 }
 
 void sandbox_resume_stderr(Sandbox *sandbox)
 {
-    stream_pause(channel_stream(sandbox->control), false);
+    if (sandbox->agent)
+        agent_link_pause(sandbox->agent, false);
+}
+
+void sandbox_kill(Sandbox *sandbox)
+{
+    machine_kill(sandbox->machine);
+    worker_kill(sandbox->files);
 }
 
 void sandbox_free(Sandbox *sandbox)
 {
     if (!sandbox)
         return;
-    machine_kill(sandbox->machine);
-    worker_free(sandbox->files);
-    machine_free(sandbox->machine, &sandbox->commons->usage);
-    channel_free(sandbox->control);
+    stop_parts(sandbox);
+    ladder_free(sandbox->ladder);
+    timer_free(sandbox->next_try);
     timer_free(sandbox->deadline);
     free(sandbox);
 }

@@ -4,10 +4,10 @@
 #include <signal.h>
 
 #include "base/alloc.h"
-#include "base/text.h"
 #include "base/timer.h"
+#include "monitor/fleet.h"
 #include "monitor/host_events.h"
-#include "monitor/sandbox.h"
+#include "monitor/timing.h"
 
 enum {
     /* After the end of its input, a server has this long before SIGTERM. */
@@ -24,7 +24,7 @@ typedef struct {
     const Plan *plan;
     GateMode mode;
     Worker *gate;
-    Sandbox *sandbox;
+    Fleet *fleet;
     HostEvents *host_events;
     Timer *grace;    /* for the server to exit */
     Timer *farewell; /* for the gate to finish */
@@ -76,41 +76,39 @@ static void finish_gate(Supervisor *supervisor)
     worker_send(supervisor->gate, GATE_FINISH, buf_span(&reason), -1);
 }
 
-static void destroy_machine(Supervisor *supervisor)
+static void destroy_machines(Supervisor *supervisor)
 {
     finish_gate(supervisor);
-    sandbox_free(MOVE_PTR(supervisor->sandbox));
+    fleet_destroy(supervisor->fleet);
     timer_start(supervisor->farewell, FAREWELL_MS);
 }
 
 static void on_grace_over(void *context)
 {
     Supervisor *supervisor = context;
-    if (!supervisor->sandbox)
-        return;
     decide(supervisor, 0, "the input ended");
-    if (MOVE_VALUE(supervisor->terminating, true) || !supervisor->started) {
-        destroy_machine(supervisor);
-        return;
-    }
-    sandbox_terminate(supervisor->sandbox);
-    timer_start(supervisor->grace, TERM_GRACE_MS);
+    if (!MOVE_VALUE(supervisor->terminating, true) && fleet_terminate(supervisor->fleet))
+        timer_start(supervisor->grace, TERM_GRACE_MS);
+    else
+        destroy_machines(supervisor);
 }
 
 static void on_input_done(Supervisor *supervisor)
 {
+    timing_mark("input-done");
     if (!MOVE_VALUE(supervisor->input_done, true) && !supervisor->terminating &&
         !supervisor->finishing)
         timer_start(supervisor->grace, supervisor->started ? EXIT_GRACE_MS : 0);
 }
 
-static void on_sandbox_started(void *context)
+static void on_started(void *context)
 {
     Supervisor *supervisor = context;
     supervisor->started = true;
-    worker_send(supervisor->gate, GATE_STARTED, (Span){0}, -1);
     const Policy *policy = supervisor->plan->policy;
-    if (supervisor->mode == GATE_PIPE && policy->timeout_given && policy->timeout_ms > 0)
+    if (!supervisor->gate)
+        end_now(supervisor);
+    else if (supervisor->mode == GATE_PIPE && policy->timeout_given && policy->timeout_ms > 0)
         timer_start(supervisor->limit, policy->timeout_ms);
 }
 
@@ -124,35 +122,27 @@ static void on_limit(void *context)
     on_grace_over(context);
 }
 
-static void on_sandbox_exited(void *context, int status, bool out_of_memory)
+static void on_exited(void *context, const Error *cause)
 {
     Supervisor *supervisor = context;
-    bool is_server = supervisor->mode != GATE_PIPE;
-    Error cause;
-    error_record(&cause, -ECHILD, "the %s exited with status %d", is_server ? "server" : "command",
-                 status);
-    if (out_of_memory) {
-        AUTO_FREE char *more = text_size(supervisor->plan->policy->memory_bytes * 2);
-        error_record(&cause, -ENOMEM, "the guest ran out of memory");
-        error_advise(&cause, "To give it more, add: --memory %s", more);
+    if (supervisor->mode == GATE_CALL || supervisor->mode == GATE_LIST) {
+        /* The answer may be on its way. The gate's outcome says whether this is a failure. */
+        if (!supervisor->decided) {
+            supervisor->ending = *cause;
+            supervisor->ending.status = cause->status ?: STATUS_FAILED;
+        }
+    } else if (cause->code == -ENOMEM || (supervisor->plan->is_server && !supervisor->input_done)) {
+        decide_failure(supervisor, cause);
+    } else {
+        decide(supervisor, cause->status, cause->text);
     }
-    bool owed_answer = supervisor->mode == GATE_CALL || supervisor->mode == GATE_LIST;
-    cause.status = status == 0 && owed_answer ? STATUS_FAILED : status;
-
-    /* `call` and `tools` may have their answer on its way; the gate's outcome says. */
-    if (!owed_answer && (out_of_memory || (is_server && !supervisor->input_done)))
-        decide_failure(supervisor, &cause);
-    else if (!owed_answer)
-        decide(supervisor, cause.status, cause.text);
-    else if (!supervisor->decided)
-        supervisor->ending = cause;
     finish_gate(supervisor);
 }
 
-static void on_sandbox_failure(void *context, const Error *cause)
+static void on_machine_failure(void *context, const Error *cause)
 {
     decide_failure(context, cause);
-    destroy_machine(context);
+    destroy_machines(context);
 }
 
 static int take_gate_done(Supervisor *supervisor, Reader *payload)
@@ -181,7 +171,9 @@ static int on_gate_message(void *context, uint32_t type, Reader *payload)
     Supervisor *supervisor = context;
     if (type == GATE_DONE && !supervisor->gate_done)
         return take_gate_done(supervisor, payload);
-    if (type != GATE_INPUT_DONE || reader_finish(payload) < 0)
+    if (type != GATE_INPUT_DONE)
+        return fleet_take_message(supervisor->fleet, type, payload);
+    if (reader_finish(payload) < 0)
         return -EBADMSG;
     on_input_done(supervisor);
     return 0;
@@ -207,16 +199,12 @@ static void on_signal(void *context, int number)
 
 static void on_clock_change(void *context)
 {
-    Supervisor *supervisor = context;
-    if (supervisor->sandbox)
-        sandbox_set_clock(supervisor->sandbox);
+    fleet_for_each(((Supervisor *)context)->fleet, sandbox_set_clock);
 }
 
 static void on_console_room(void *context)
 {
-    Supervisor *supervisor = context;
-    if (supervisor->sandbox)
-        sandbox_resume_stderr(supervisor->sandbox);
+    fleet_for_each(((Supervisor *)context)->fleet, sandbox_resume_stderr);
 }
 
 static int start_record(Supervisor *supervisor, Error *err)
@@ -241,7 +229,7 @@ static int start_gate(Supervisor *supervisor, const SupervisorSpec *spec, Error 
         .title = "the gate",
         .reports = REPORT_BIT(REPORT_CALL) | REPORT_BIT(REPORT_RESULT) | REPORT_BIT(REPORT_NOTICE) |
                    REPORT_BIT(REPORT_OUTPUT),
-        .max_message_bytes = sizeof(uint32_t),
+        .max_message_bytes = GATE_MAX_MESSAGE_BYTES,
         .on_message = on_gate_message,
         .on_failure = on_gate_failure,
     };
@@ -253,6 +241,7 @@ static int start_gate(Supervisor *supervisor, const SupervisorSpec *spec, Error 
     const GateSetup setup = {
         .mode = supervisor->mode,
         .timeout_ms = supervisor->plan->policy->timeout_ms,
+        .fresh_calls = supervisor->mode == GATE_RELAY && supervisor->plan->policy->fresh_calls,
         .json = spec->request->json,
         .to_terminal = spec->escape_output || isatty(spec->stdout_fd),
         .tool = (char *)spec->request->tool,
@@ -264,24 +253,28 @@ static int start_gate(Supervisor *supervisor, const SupervisorSpec *spec, Error 
     return 0;
 }
 
-static void start_sandbox(Supervisor *supervisor)
+static void run(Supervisor *supervisor)
 {
-    static const SandboxEvents EVENTS = {on_sandbox_started, on_sandbox_exited, on_sandbox_failure};
-    Error err;
-    int stdio_fd;
-    if (sandbox_start(&supervisor->commons, supervisor->plan, &EVENTS, supervisor,
-                      &supervisor->sandbox, &stdio_fd, &err) < 0)
-        on_sandbox_failure(supervisor, &err);
-    else
-        worker_send(supervisor->gate, GATE_MACHINE, (Span){0}, stdio_fd);
+    static const FleetEvents EVENTS = {on_started, on_exited, on_machine_failure};
+    const Plan *plan = supervisor->plan;
+    Stage top = plan->is_server && !plan->policy->cold ? STAGE_GREETED : STAGE_BOOTED;
+    supervisor->fleet =
+        fleet_new(&supervisor->commons, plan, top, supervisor->gate, &EVENTS, supervisor);
+    if (!supervisor->gate) {
+        supervisor->gate_done = true;
+        fleet_add(supervisor->fleet, 0, (Span){0});
+    }
+    timing_mark("gate");
+    uv_run(supervisor->commons.loop, UV_RUN_DEFAULT);
+    decide(supervisor, 0, "the server was prepared");
 }
 
-/* The machine goes before the `end` record, so that nothing happens after the record's end. */
+/* The machines go before the `end` record, so that nothing happens after the record's end. */
 static void tear_down(Supervisor *supervisor)
 {
     Commons *commons = &supervisor->commons;
     worker_kill(supervisor->gate);
-    sandbox_free(supervisor->sandbox);
+    fleet_free(supervisor->fleet);
     worker_free(supervisor->gate);
 
     const RecordEnd end = {
@@ -311,7 +304,8 @@ int supervise(const Plan *plan, const SupervisorSpec *spec, bool *ret_stopped, E
     int r = uv_loop_init(&loop);
     if (r < 0)
         return error_sys(err, r, "cannot make an event loop");
-    Supervisor supervisor = {.commons.loop = &loop, .plan = plan, .mode = spec->request->mode};
+    Supervisor supervisor = {.commons.loop = &loop, .plan = plan};
+    supervisor.mode = spec->request ? spec->request->mode : GATE_RELAY;
     bool raw = supervisor.mode == GATE_PIPE && !spec->escape_output && !isatty(STDERR_FILENO);
     supervisor.commons.console = console_new(&loop, raw, on_console_room, &supervisor);
     supervisor.host_events = host_events_new(&loop, on_signal, on_clock_change, &supervisor);
@@ -320,18 +314,17 @@ int supervise(const Plan *plan, const SupervisorSpec *spec, bool *ret_stopped, E
     supervisor.limit = timer_new(&loop, on_limit, &supervisor);
 
     r = start_record(&supervisor, err);
-    if (r == 0)
+    if (r == 0 && spec->request)
         r = start_gate(&supervisor, spec, err);
-    if (r == 0) {
-        start_sandbox(&supervisor);
-        uv_run(&loop, UV_RUN_DEFAULT);
-    } else {
+    if (r == 0)
+        run(&supervisor);
+    else
         supervisor.ending = *err;
-    }
 
     tear_down(&supervisor);
     uv_run(&loop, UV_RUN_DEFAULT);
     uv_loop_close(&loop);
+    timing_mark("ended");
     *ret_stopped = supervisor.stopped;
     return r < 0 ? r : supervisor.ending.status;
 }

@@ -1,10 +1,10 @@
-/* The running part of a session: its record, its gate, its machine, and how it all ends. */
+/* The running part of a session: its record, its gate, its machines, and how it all ends. */
 #pragma once
 #include "monitor/plan.h"
 #include "monitor/session.h"
 
 typedef struct {
-    const SessionRequest *request;
+    const SessionRequest *request; /* NULL to load and save the server, with no gate */
     int stdin_fd; /* -1 for none */
     int stdout_fd;
     bool escape_output; /* even where it does not go to a terminal */

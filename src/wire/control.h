@@ -15,7 +15,7 @@ typedef enum {
     /* After boot, restore or parking: CONTROL_SEED_BYTES of entropy, then the time as below. */
     CONTROL_WAKE = 1,
     CONTROL_CLOCK,     /* u64 nanoseconds since 1970 */
-    CONTROL_LAUNCH,    /* a GuestLaunch */
+    CONTROL_LAUNCH,    /* u32 whether it may be parked, then a GuestLaunch */
     CONTROL_CONNECT,   /* empty: begin to relay the command's stdin and stdout */
     CONTROL_TERMINATE, /* empty: send the command SIGTERM */
     /* u32 milliseconds to wait for the guest to fall idle: get ready to be saved. */
@@ -42,7 +42,6 @@ typedef struct {
     StrList env;
     char *cwd;
     uint64_t disk_bytes;
-    bool with_hooks; /* it may be parked */
     StrList folders; /* to make in the throwaway layer */
     StrList files;   /* pairs of a path and its content */
     StrList links;   /* pairs of a path and its link's content */

@@ -1,0 +1,183 @@
+#include "monitor/fleet.h"
+
+#include <errno.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+typedef struct {
+    Fleet *fleet;
+    uint32_t number;
+    Sandbox *sandbox; /* NULL in a free slot */
+} Slot;
+
+struct Fleet {
+    Commons *commons;
+    const Plan *plan;
+    Stage top;
+    Worker *gate;
+    const FleetEvents *events;
+    void *context;
+    Slot slots[GATE_MAX_MACHINES];
+    uint32_t next_number;
+    bool destroyed;
+};
+
+static void tell_gate(const Slot *slot, GateType type, Span rest, int fd)
+{
+    AUTO_BUF Buf message = {0};
+    put_u32(&message, slot->number);
+    buf_add_span(&message, rest);
+    if (slot->fleet->gate)
+        worker_send(slot->fleet->gate, type, buf_span(&message), fd);
+    else
+        close_fd(&fd);
+}
+
+static void on_ready(void *context, MachineState state, Span transcript, int stdio_fd)
+{
+    const Slot *slot = context;
+    AUTO_BUF Buf rest = {0};
+    put_u32(&rest, state);
+    put_bytes(&rest, transcript);
+    tell_gate(slot, GATE_MACHINE, buf_span(&rest), stdio_fd);
+    if (slot->number == 0)
+        slot->fleet->events->on_started(slot->fleet->context);
+}
+
+static void on_resumed(void *context)
+{
+    tell_gate(context, GATE_RESUME, (Span){0}, -1);
+}
+
+static void tell_lost(const Slot *slot, const Error *cause)
+{
+    AUTO_BUF Buf rest = {0};
+    put_error(&rest, cause);
+    tell_gate(slot, GATE_LOST, buf_span(&rest), -1);
+}
+
+static void on_failure(void *context, const Error *cause)
+{
+    Slot *slot = context;
+    if (slot->number == 0) {
+        slot->fleet->events->on_failure(slot->fleet->context, cause);
+        return;
+    }
+    console_write_error(slot->fleet->commons->console, cause);
+    tell_lost(slot, cause);
+    sandbox_free(MOVE_PTR(slot->sandbox));
+}
+
+static void on_exited(void *context, int status, bool out_of_memory)
+{
+    Slot *slot = context;
+    const Fleet *fleet = slot->fleet;
+    Error cause;
+    error_record(&cause, -ECHILD, "the %s exited with status %d",
+                 fleet->plan->is_server ? "server" : "command", status);
+    if (out_of_memory) {
+        AUTO_FREE char *more = text_size(fleet->plan->policy->memory_bytes * 2);
+        error_record(&cause, -ENOMEM, "the guest ran out of memory");
+        error_advise(&cause, "To give it more, add: --memory %s", more);
+    }
+    cause.status = status;
+    if (slot->number == 0)
+        fleet->events->on_exited(fleet->context, &cause);
+    else
+        on_failure(slot, &cause);
+}
+
+static Slot *find(Fleet *fleet, uint32_t number)
+{
+    for (size_t i = 0; i < GATE_MAX_MACHINES; i++)
+        if (fleet->slots[i].sandbox && fleet->slots[i].number == number)
+            return &fleet->slots[i];
+    return NULL;
+}
+
+int fleet_add(Fleet *fleet, uint32_t number, Span opening)
+{
+    static const SandboxEvents EVENTS = {on_ready, on_resumed, on_exited, on_failure};
+    Slot *slot = fleet->slots;
+    while (slot < fleet->slots + GATE_MAX_MACHINES && slot->sandbox)
+        slot++;
+    if (number != fleet->next_number++ || fleet->next_number == 0 ||
+        slot == fleet->slots + GATE_MAX_MACHINES ||
+        (number > 0 && !fleet->plan->policy->fresh_calls))
+        return -EBADMSG;
+    if (fleet->destroyed)
+        return 0;
+
+    SandboxSpec spec = {number, fleet->top, opening};
+    if (opening.size == 0 && spec.top == STAGE_GREETED)
+        spec.top = STAGE_LOADED;
+    *slot = (Slot){fleet, number, sandbox_new(fleet->commons, fleet->plan, &spec, &EVENTS, slot)};
+    return 0;
+}
+
+int fleet_take_message(Fleet *fleet, uint32_t type, Reader *payload)
+{
+    uint32_t number = reader_u32(payload);
+    Span bytes = {0};
+    bool to_save = false;
+    if (type == GATE_WANT)
+        bytes = reader_bytes(payload, GATE_MAX_OPENING_BYTES);
+    else if (type == GATE_TRANSCRIPT)
+        bytes = reader_bytes(payload, GATE_MAX_TRANSCRIPT_BYTES);
+    else if (type == GATE_GREETED)
+        to_save = reader_below(payload, 2);
+    else if (type != GATE_RELEASE || number == 0)
+        return -EBADMSG;
+    if (reader_finish(payload) < 0)
+        return -EBADMSG;
+    if (type == GATE_WANT)
+        return fleet_add(fleet, number, bytes);
+
+    Slot *slot = find(fleet, number);
+    if (!slot)
+        return number < fleet->next_number ? 0 : -EBADMSG;
+    if (type == GATE_GREETED)
+        return sandbox_greeted(slot->sandbox, to_save);
+    if (type == GATE_TRANSCRIPT)
+        sandbox_take_transcript(slot->sandbox, bytes);
+    else
+        sandbox_free(MOVE_PTR(slot->sandbox));
+    return 0;
+}
+
+void fleet_for_each(Fleet *fleet, void (*visit)(Sandbox *sandbox))
+{
+    for (size_t i = 0; i < GATE_MAX_MACHINES; i++)
+        if (fleet->slots[i].sandbox)
+            visit(fleet->slots[i].sandbox);
+}
+
+bool fleet_terminate(Fleet *fleet)
+{
+    const Slot *first = find(fleet, 0);
+    return first && sandbox_terminate(first->sandbox);
+}
+
+void fleet_destroy(Fleet *fleet)
+{
+    fleet->destroyed = true;
+    fleet_for_each(fleet, sandbox_kill);
+    for (size_t i = 0; i < GATE_MAX_MACHINES; i++)
+        sandbox_free(MOVE_PTR(fleet->slots[i].sandbox));
+}
+
+Fleet *fleet_new(Commons *commons, const Plan *plan, Stage top, Worker *gate,
+                 const FleetEvents *events, void *context)
+{
+    Fleet *fleet = NEW(Fleet);
+    *fleet = (Fleet){commons, plan, top, gate, events, context};
+    return fleet;
+}
+
+void fleet_free(Fleet *fleet)
+{
+    if (fleet)
+        fleet_destroy(fleet);
+    free(fleet);
+}
