@@ -11,6 +11,7 @@ base_core_sources = files(
   'text.c',
 )
 base_sources = base_core_sources + files(
+  'endpoint.c',
   'jspan.c',
   'jspan_check.c',
   'places.c',

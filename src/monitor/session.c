@@ -71,9 +71,10 @@ int session_run(const Policy *policy, const SessionRequest *request)
 
 int session_prepare(const Policy *policy, bool update)
 {
+    const LaunchOptions options = {update, run_install_scripts, .verify = true};
     AUTO(launch_free) Launch launch = {0};
     Error err;
-    if (launch_resolve(policy, &(LaunchOptions){update, run_install_scripts}, &launch, &err) < 0)
+    if (launch_resolve(policy, &options, &launch, &err) < 0)
         return error_print(&err);
     notice("%s is ready.", launch.name);
     return 0;

@@ -1,7 +1,4 @@
 net_sources = files(
-  '../base/endpoint.c',
-  '../jail/part.c',
-  '../wire/dialer.c',
   'address.c',
   'confine.c',
   'dial.c',

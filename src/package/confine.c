@@ -47,9 +47,12 @@ static void add_mounts(const FetchSetup *setup, Jail *jail)
     jail_add(jail, JAIL_SCRATCH, NULL, FETCH_SCRATCH);
 
     AUTO_FREE char *prefix = managers_prefix_of(setup->node);
-    AUTO_FREE char *libraries = prefix ? path_join(prefix, "lib") : NULL;
-    if (libraries)
+    if (prefix) {
+        AUTO_FREE char *libraries = path_join(prefix, "lib");
+        AUTO_FREE char *authorities = path_join(prefix, "ssl");
         jail_add_system(jail, JAIL_RUN, libraries);
+        jail_add_system(jail, JAIL_READ, authorities);
+    }
     jail_add(jail, JAIL_RUN, setup->node, setup->node);
     jail_add(jail, JAIL_READ, setup->npm_folder, setup->npm_folder);
     jail_add(jail, JAIL_WRITE, setup->project, FETCH_PROJECT);

@@ -57,12 +57,12 @@ static int check_installed(int project_fd, json_t *packages, Error *err)
     return 0;
 }
 
-int download_install(const NpmJob *job, json_t *packages, bool cache_is_fresh, Error *err)
+int download_install(const NpmJob *job, json_t *packages, bool trust_cache, Error *err)
 {
     int r = put_in_project(job, "package-lock.json", lock_to_npm(packages, job->spec), err);
     if (r < 0)
         return r;
-    char *const arguments[] = {"ci", cache_is_fresh ? "--prefer-offline" : NULL, NULL};
+    char *const arguments[] = {"ci", trust_cache ? "--prefer-offline" : NULL, NULL};
     AUTO_CLOSE int project_fd = run_in_project(job, "*", arguments, err);
     return project_fd < 0 ? project_fd : check_installed(project_fd, packages, err);
 }

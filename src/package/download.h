@@ -5,5 +5,8 @@
 
 /* Chooses today's versions, and returns them as the caller's own lock. */
 int download_resolve(const NpmJob *job, json_t **ret_lock, Error *err);
-/* Unpacks exactly a lock's `packages` into the project folder. No script runs. */
-int download_install(const NpmJob *job, json_t *packages, bool cache_is_fresh, Error *err);
+/*
+ * Unpacks exactly a lock's `packages` into the project folder. No script runs. With
+ * `trust_cache`, npm asks the registry for nothing that it has downloaded before.
+ */
+int download_install(const NpmJob *job, json_t *packages, bool trust_cache, Error *err);

@@ -23,15 +23,15 @@ static const struct {
     const char *ending;
     const char *witness;
 } LAYOUTS[] = {
-    {"versions/node/v[0-9]*", "bin/node"},               /* nvm */
-    {"versions/*", "../../shims"},                       /* pyenv, nodenv, rbenv */
-    {"node-versions/v[0-9]*/installation", "bin/node"},  /* fnm */
-    {"tools/image/*/[0-9]*", "bin"},                     /* Volta */
-    {"installs/*/*", "../../../shims"},                  /* asdf, mise */
-    {"uv/python/*-[0-9]*", "bin/python3"},               /* uv */
-    {"hostedtoolcache/*/[0-9]*/*", "bin"},               /* GitHub's runners */
-    {"node-v[0-9]*-linux-*", "include/node/node_api.h"}, /* an unpacked release */
-    {"opt/node*", "include/node/node_api.h"},
+    {"versions/node/v[0-9]*", "bin/node"},              /* nvm */
+    {"versions/*", "../../shims"},                      /* pyenv, nodenv, rbenv */
+    {"node-versions/v[0-9]*/installation", "bin/node"}, /* fnm */
+    {"tools/image/*/[0-9]*", "bin"},                    /* Volta */
+    {"installs/*/*", "../../../shims"},                 /* asdf, mise */
+    {"uv/python/*-[0-9]*", "bin/python3"},              /* uv */
+    {"hostedtoolcache/*/[0-9]*/*", "bin"},              /* GitHub's runners */
+    {"node*", "include/node/node_api.h"},               /* an unpacked release */
+    {"[!.]*", "conda-meta/history"},                    /* a conda environment */
 };
 
 /* Where managers live when no variable says otherwise, relative to the home folder. */
@@ -75,6 +75,15 @@ static bool ends_like(const char *path, const char *ending)
     return false;
 }
 
+/* Someone may have unpacked a toolchain right into such a folder. */
+static bool is_general(const char *folder)
+{
+    AUTO_FREE char *home = NULL;
+    Error ignored;
+    AUTO_FREE char *real_home = place_home(&home, &ignored) == 0 ? realpath(home, NULL) : NULL;
+    return !strchr(folder + 1, '/') || (real_home && path_beneath(folder, real_home));
+}
+
 char *managers_prefix_of(const char *path)
 {
     AUTO_FREE char *folder = xstrdup(path);
@@ -82,7 +91,7 @@ char *managers_prefix_of(const char *path)
         *slash = '\0';
         for (size_t i = 0; i < COUNT_OF(LAYOUTS); i++)
             if (ends_like(folder, LAYOUTS[i].ending) && exists_in(folder, LAYOUTS[i].witness))
-                return MOVE_PTR(folder);
+                return is_general(folder) ? NULL : MOVE_PTR(folder);
     }
     return NULL;
 }

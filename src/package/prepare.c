@@ -194,6 +194,13 @@ static int commit(const Paths *paths, const char *entry, Prepared *prepared, Err
     return r < 0 ? error_sys(err, r, "cannot open %s", entry) : 0;
 }
 
+static int unpack(const NpmJob *job, const Paths *paths, json_t *packages, bool trust_cache,
+                  Error *err)
+{
+    int r = start_draft(paths, err);
+    return r < 0 ? r : download_install(job, packages, trust_cache, err);
+}
+
 static int install(const PrepareRequest *request, const NpmJob *job, const Paths *paths,
                    bool just_resolved, Prepared *prepared, Error *err)
 {
@@ -201,9 +208,11 @@ static int install(const PrepareRequest *request, const NpmJob *job, const Paths
     size_t count = json_object_size(packages);
     notice("downloading %zu package%s for %s", count, count == 1 ? "" : "s", job->spec->name);
     Scripts scripts = SCRIPTS_NONE;
-    int r = start_draft(paths, err);
-    if (r == 0)
-        r = download_install(job, packages, just_resolved, err);
+    bool resumes = !just_resolved && access(paths->cache, F_OK) == 0;
+    int r = unpack(job, paths, packages, true, err);
+    /* What an earlier attempt heard from the registry may be out of date, and must not stick. */
+    if (r < 0 && resumes)
+        r = unpack(job, paths, packages, false, err);
     if (r == 0)
         r = run_scripts(request, paths, prepared->lock, &scripts, err);
     if (r < 0)

@@ -24,11 +24,10 @@ static const char *const HARMLESS[] = {
     "/etc/timezone",
 };
 
-/* Package managers keep registry passwords in these, inside a toolchain's own folder. */
+/* Package managers keep passwords and variables in these, inside a toolchain's own folder. */
 static const char *const CREDENTIAL_FILES[] = {
-    "etc/npmrc",
-    "local/etc/npmrc",
-    "pip.conf",
+    "etc/npmrc", "local/etc/npmrc",  "pip.conf",  ".condarc",
+    "condarc",   "conda-meta/state", "etc/conda", "envs",
 };
 
 bool system_shows(const Launch *launch, const char *path)

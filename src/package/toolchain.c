@@ -50,7 +50,7 @@ static bool is_project(const char *folder)
     if (strstr(folder, "/node_modules/"))
         return false;
     return exists_in(folder, "package.json") || exists_in(folder, "pyproject.toml") ||
-           exists_in(folder, "pyvenv.cfg") || text_ends_with(folder, "/node_modules");
+           exists_in(folder, "pyvenv.cfg") || exists_in(folder, "node_modules");
 }
 
 /* The project that holds `path`, else `path` itself. Never the home folder or one above it. */
@@ -76,6 +76,15 @@ static int refuse_unseen(const char *path, Error *err)
     return error_fix(err, -EACCES, "To let it read that, add: --read %s", word);
 }
 
+/* Makes the guest's `from` lead to `to`, as links in its folders do on the host. */
+static void bridge(const Policy *policy, const char *from, const char *to, Launch *launch)
+{
+    if (strcmp(from, to) == 0 || is_visible(policy, launch, from))
+        return;
+    strlist_add(&launch->links, from);
+    strlist_add(&launch->links, to);
+}
+
 /* Where the link `path` leads next, or NULL if it is none. */
 static char *follow_link(const char *path)
 {
@@ -84,7 +93,7 @@ static char *follow_link(const char *path)
         return NULL;
     AUTO_FREE char *folder = path_parent(path);
     AUTO_FREE char *whole = content[0] == '/' ? xstrdup(content) : path_join(folder, content);
-    return locate_folder_of(whole);
+    return MOVE_PTR(whole);
 }
 
 /* Shows the guest each step from `program` to the file that it names. */
@@ -96,14 +105,17 @@ static int show_program(const Policy *policy, const char *program, Launch *launc
         if (prefix && !is_visible(policy, launch, prefix))
             system_share_prefix(launch, prefix);
 
-        AUTO_FREE char *next = follow_link(path);
+        AUTO_FREE char *target = follow_link(path);
+        AUTO_FREE char *next = target ? locate_folder_of(target) : NULL;
         if (!is_visible(policy, launch, path)) {
             /* A lone link can be made again, but a virtual environment is more than its link. */
             AUTO_FREE char *folder = path_parent(path);
             if (!next || exists_in(folder, "../pyvenv.cfg"))
                 return refuse_unseen(path, err);
-            strlist_add(&launch->links, path);
-            strlist_add(&launch->links, next);
+            bridge(policy, path, next, launch);
+        } else if (next) {
+            AUTO_FREE char *spelled = path_absolute("/", target);
+            bridge(policy, spelled, next, launch);
         }
         if (!next)
             return 0;
@@ -153,6 +165,10 @@ int toolchain_add(const Policy *policy, const char *program, Launch *launch, Err
         if (r < 0)
             return error_wrap(err, r, "%s needs an interpreter", path);
         found_by_name = !strchr(interpreter, '/');
+        if (!found_by_name) {
+            AUTO_FREE char *spelled = path_absolute(policy->cwd, interpreter);
+            bridge(policy, spelled, next, launch);
+        }
         free(path);
         path = next;
     }

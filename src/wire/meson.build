@@ -6,6 +6,7 @@ wire_core_sources = files(
 )
 wire_sources = wire_core_sources + files(
   'channel.c',
+  'dialer.c',
   'files.c',
   'gate.c',
 )
