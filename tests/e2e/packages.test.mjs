@@ -1,0 +1,270 @@
+// npx commands against a registry on loopback, and toolchains that live outside /usr.
+import assert from "node:assert/strict";
+import fs from "node:fs";
+import path from "node:path";
+import { test } from "node:test";
+
+import { Home, assertStatus, descendants, filesIn, isAlive, waitFor } from "./harness.mjs";
+import { Registry, makeCertificate, startProxy } from "./registry.mjs";
+
+const NPX = ["npx", "-y", "tool"];
+const MAIN = '#!/usr/bin/env node\nconsole.log(require("part"), ...process.argv.slice(2));\n';
+
+function publishPart(registry, version, more = {}, text = `part ${version}`) {
+  const files = { "index.js": `module.exports = ${JSON.stringify(text)};` };
+  registry.publish({ name: "part", version, ...more }, files);
+}
+
+function publishTool(registry, more = {}, files = {}) {
+  const manifest = { name: "tool", version: "1.0.0", bin: { tool: "main.js" } };
+  const dependencies = { part: "^1.0.0" };
+  registry.publish({ ...manifest, dependencies, ...more }, { "main.js": MAIN, ...files });
+}
+
+/** A registry with tool and part, and a home whose only npm setting names it. */
+async function setUp(options = {}) {
+  const registry = await Registry.start(options);
+  publishPart(registry, "1.0.0");
+  publishTool(registry);
+  const home = new Home();
+  for (const name of Object.keys(home.env)) {
+    if (/^npm_config_|_proxy$|^NODE_EXTRA/i.test(name)) delete home.env[name];
+  }
+  home.env.npm_config_globalconfig = home.at("global-npmrc");
+  const configure = (text) => home.write(".npmrc", `registry=${registry.url}\n${text}`);
+  configure("");
+  const prepare = (flags = [], command = NPX, env = {}) =>
+    home.fourwalls(["prepare", ...flags, "--", ...command], { env });
+  return { registry, home, configure, prepare };
+}
+
+function assertSays(result, status, pattern) {
+  assertStatus(result, status);
+  assert.match(result.stderr, pattern);
+}
+
+const cached = (home, ending) => filesIn(home.cache).filter((file) => file.endsWith(ending));
+const cachedPart = (home) => fs.readFileSync(cached(home, "/part/index.js")[0], "utf8");
+const lockFiles = (home) => filesIn(path.join(home.state, "locks"));
+const lockText = (home) => fs.readFileSync(lockFiles(home)[0], "utf8");
+
+test("a prepared package starts offline, read-only and on record", async () => {
+  const { registry, home, prepare } = await setUp();
+  const main = `${MAIN}try { fs.writeFileSync(__filename, ""); } catch {}`;
+  publishTool(registry, {}, { "main.js": main.replace("fs.", 'require("fs").') });
+  assertSays(await prepare(), 0, /resolving tool[^]*downloading 2 packages/);
+  registry.stop();
+
+  const result = await home.fourwalls(["exec", "--", ...NPX, "--flag", "two words"]);
+  assertStatus(result, 0);
+  assert.equal(result.stdout, "part 1.0.0 --flag two words\n");
+  assert.match(fs.readFileSync(cached(home, "/tool/main.js")[0], "utf8"), /console/);
+  const { packages } = home.events("start")[0];
+  assert.deepEqual(packages.map(({ name }) => name).sort(), ["part", "tool"]);
+  assert.ok(packages.every(({ integrity }) => integrity.startsWith("sha512-")));
+});
+
+test("nothing moves until --update, even with the cache deleted", async () => {
+  const { registry, home, prepare } = await setUp();
+  publishTool(registry, { dependencies: { part: "latest" } });
+  assertStatus(await prepare(), 0);
+  const [lock, tree] = [lockText(home), filesIn(home.cache)];
+  assert.doesNotMatch(lock, /127\.0\.0\.1|http/);
+
+  publishPart(registry, "1.1.0");
+  const before = registry.requests.length;
+  assertStatus(await prepare(), 0);
+  assert.equal(registry.requests.length, before);
+
+  fs.rmSync(home.cache, { recursive: true });
+  assertStatus(await prepare(), 0);
+  assert.deepEqual([lockText(home), filesIn(home.cache)], [lock, tree]);
+  assert.match(cachedPart(home), /1\.0\.0/);
+
+  assertSays(await prepare(["--update"]), 0, /changed part 1\.0\.0 -> 1\.1\.0/);
+  assert.equal(JSON.parse(lockText(home)).packages["node_modules/part"].version, "1.1.0");
+});
+
+test("a damaged tree is replaced, but not by a changed archive", async () => {
+  const { registry, home, prepare } = await setUp();
+  assertStatus(await prepare(), 0);
+  fs.writeFileSync(cached(home, "/part/index.js")[0], "damaged");
+  assertSays(await prepare(), 0, /damaged/);
+  assert.match(cachedPart(home), /part 1\.0\.0/);
+
+  publishPart(registry, "1.0.0", {}, "swapped");
+  fs.rmSync(home.cache, { recursive: true });
+  assertSays(await prepare(), 125, /EINTEGRITY[^]*--update/);
+  assert.deepEqual(cached(home, "/part/index.js"), []);
+});
+
+test("versions are chosen as npm does, and each spec has its own lock", async () => {
+  const { registry, home, prepare } = await setUp();
+  publishTool(registry, { version: "2.0.0", engines: { node: ">=999" } });
+  assertStatus(await prepare(), 0);
+  assertStatus(await prepare([], ["npx", "tool@latest"]), 0);
+  const locks = lockFiles(home).map((file) => JSON.parse(fs.readFileSync(file, "utf8")));
+  const chosen = locks.map(({ spec, packages }) => [spec, packages["node_modules/tool"].version]);
+  assert.deepEqual(Object.fromEntries(chosen), { "tool@*": "1.0.0", "tool@latest": "2.0.0" });
+});
+
+test("ten first starts at once prepare once", async () => {
+  const { registry, prepare } = await setUp();
+  const results = await Promise.all(Array.from({ length: 10 }, () => prepare()));
+  for (const result of results) assertStatus(result, 0);
+  assert.equal(results.filter(({ stderr }) => stderr.includes("downloading")).length, 1);
+  assert.equal(registry.requests.filter((request) => request.endsWith(".tgz")).length, 2);
+});
+
+test("a killed first start leaves no process and keeps its downloads", async () => {
+  const { registry, home, prepare } = await setUp();
+  registry.stall = "part/-/1.0.0.tgz";
+  const first = home.start(["prepare", "--", ...NPX]);
+  const isToolStored = (file) =>
+    file.includes("/index-v5/") && fs.readFileSync(file, "utf8").includes("tool/-/1.0.0.tgz");
+  await first.until("the download", () => registry.requests.includes(registry.stall));
+  await first.until("one stored archive", () => {
+    try {
+      return filesIn(home.cache).some(isToolStored);
+    } catch {
+      return false; // npm moved a file as we looked.
+    }
+  });
+  const children = descendants(first.pid);
+  assert.equal(children.length, 3, "the dialer, the proxy and npm");
+  process.kill(first.pid, "SIGKILL");
+  await waitFor("the children to end", () => !children.some(isAlive));
+  assert.deepEqual(filesIn(home.tmp), []);
+
+  registry.stall = undefined;
+  registry.requests.length = 0;
+  assertStatus(await prepare(), 0);
+  assert.ok(!registry.requests.includes("tool/-/1.0.0.tgz"), registry.requests.join());
+  assert.ok(!filesIn(home.cache).some((file) => file.includes("/work/")));
+});
+
+test("a private registry works with its authority and token, which is stored nowhere", async () => {
+  const tls = makeCertificate(new Home().path, "localhost");
+  const token = "npm_dummy0token0for0tests";
+  const { registry, home, configure, prepare } = await setUp({ tls, token, host: "localhost" });
+  assertSays(await prepare(), 125, /certificate[^]*cafile/);
+  assertSays(await prepare([], NPX, { NODE_EXTRA_CA_CERTS: tls.file }), 125, /E401[^]*_authToken/);
+
+  configure(`cafile=${tls.file}\n//localhost:${registry.port}/:_authToken=\${TOKEN}\n`);
+  assertStatus(await prepare([], NPX, { TOKEN: token }), 0);
+  for (const file of filesIn(home.path)) assert.ok(!fs.readFileSync(file).includes(token), file);
+});
+
+test("a scope has its own registry, and the current folder's .npmrc has no say", async () => {
+  const { registry, home, configure } = await setUp();
+  const [scoped, planted] = [await Registry.start(), await Registry.start()];
+  publishTool(scoped, { name: "@acme/tool" });
+  configure(`@acme:registry=${scoped.url}\n`);
+  home.write("project/package.json", "{}");
+  home.write("project/.npmrc", `registry=${planted.url}\n@acme:registry=${planted.url}\n`);
+  const options = { cwd: home.at("project") };
+  assertStatus(await home.fourwalls(["prepare", "--", "npx", "@acme/tool"], options), 0);
+  assert.ok(registry.requests.includes("part") && scoped.requests.includes("@acme/tool"));
+  assert.deepEqual(planted.requests, []);
+});
+
+test("downloads go through the user's proxy, which leads only to the registry", async () => {
+  const tls = makeCertificate(new Home().path, "localhost");
+  const { registry, configure, prepare } = await setUp({ tls, host: "localhost" });
+  const proxy = await startProxy(registry.port, "me:p@ss");
+  const through = (user) => ({ HTTPS_PROXY: `http://${user}@127.0.0.1:${proxy.port}` });
+  configure(`cafile=${tls.file}\n`);
+
+  const refused = await prepare([], NPX, through("me:guess"));
+  assertSays(refused, 125, /proxy.*407/);
+  assert.doesNotMatch(refused.stderr, /guess/);
+  assertStatus(await prepare([], NPX, through("me:p%40ss")), 0);
+
+  const other = await Registry.start();
+  registry.archiveBase = other.url;
+  publishPart(registry, "1.1.0");
+  const blocked = await prepare(["--update"], NPX, through("me:p%40ss"));
+  assertSays(blocked, 125, new RegExp(`blocked a download from 127.0.0.1:${other.port}`));
+  assert.deepEqual([...new Set(proxy.asked)], [`localhost:${registry.port}`]);
+  assert.deepEqual(other.requests, []);
+  // The update failed, so the old lock still holds.
+  assertStatus(await prepare(), 0);
+});
+
+test("an install script runs in a guest, with no grant, variable or network", async () => {
+  const { registry, home, prepare } = await setUp();
+  const canary = home.write("granted/canary", "secret");
+  const script = `
+    const fs = require("fs");
+    const seen = { canary: fs.existsSync(${JSON.stringify(canary)}), given: "GIVEN" in process.env };
+    seen.boot = fs.readFileSync("/proc/sys/kernel/random/boot_id", "utf8");
+    const done = (reached) => {
+      fs.writeFileSync("seen.json", JSON.stringify({ ...seen, reached }));
+      process.exit();
+    };
+    require("net").connect(${registry.port}, "127.0.0.1", () => done(true)).on("error", () => done(false));`;
+  publishTool(registry, { scripts: { postinstall: "node setup.js" } }, { "setup.js": script });
+
+  assertStatus(await prepare(["--ignore-scripts"]), 0);
+  assert.deepEqual(cached(home, "/seen.json"), []);
+  const flags = ["--write", path.dirname(canary), "--env", "GIVEN=1"];
+  assertSays(await prepare(flags), 0, /install scripts of tool/);
+  const { boot, ...seen } = JSON.parse(fs.readFileSync(cached(home, "/seen.json")[0], "utf8"));
+  assert.notEqual(boot, fs.readFileSync("/proc/sys/kernel/random/boot_id", "utf8"));
+  assert.deepEqual(seen, { canary: false, given: false, reached: false });
+  assert.doesNotMatch((await prepare()).stderr, /install scripts/);
+});
+
+test("a failing install script stores nothing and names --ignore-scripts", async () => {
+  const { registry, home, prepare } = await setUp();
+  publishPart(registry, "1.0.0", { scripts: { install: "exit 7" } });
+  assertSays(await prepare(), 125, /install script failed.*part[^]*--ignore-scripts/);
+  assert.deepEqual(cached(home, "/part/index.js"), []);
+  assertStatus(await prepare(["--ignore-scripts"]), 0);
+});
+
+test("a dependency that is not from the registry is refused by name", async () => {
+  const { registry, home, prepare } = await setUp();
+  const sources = [`git+${registry.url}part.git`, `${registry.url}part/-/1.0.0.tgz`, "file:../x"];
+  for (const source of sources) {
+    publishTool(registry, { dependencies: { stray: source } });
+    assertSays(await prepare(), 125, /the dependency stray comes from .*, not from a registry/);
+  }
+  assert.deepEqual(lockFiles(home), []);
+  publishTool(registry, { dependencies: { stray: "npm:part@^1.0.0" } });
+  assertStatus(await prepare(), 0);
+  assert.equal(cached(home, "/stray/index.js").length, 1);
+});
+
+test("each mistake gets its own message and status", async () => {
+  const { registry, prepare } = await setUp();
+  assertSays(await prepare([], ["npx", "-y", "absent"]), 127, /registry has no package absent/);
+  assertSays(await prepare([], ["npx", "tool@9"]), 127, /no version of tool matches 9/);
+  assertSays(await prepare([], ["npx", "part"]), 126, /part has no program/);
+  assertSays(await prepare([], ["npx", "-p", "tool", "x"]), 2, /npx option -p/);
+  assertSays(await prepare([], ["npx", "./tool.tgz"]), 2, /"\.\/tool\.tgz" does not name/);
+  assertSays(await prepare([], ["no-such-command"]), 127, /looked in .*\/usr\/bin/);
+  registry.stop();
+  assertSays(await prepare(), 125, /cannot reach the npm registry.*refused[^]*\.npmrc/);
+});
+
+test("a pyenv shim is seen through, and only its toolchain is shared", async () => {
+  const home = new Home();
+  const report = 'echo "$0"; cat "$1"; ls -A "$2"; cat "$2/versions/3.12.4/pip.conf"; true';
+  home.write(".pyenv/shims/python3", `#!/bin/sh\ntouch ${home.at("shim-ran")}\n`, 0o755);
+  home.write(".pyenv/version", "3.12\n");
+  home.write(".pyenv/versions/3.12.4/pip.conf", "password");
+  const python = home.write(".pyenv/versions/3.12.4/bin/python3", `#!/bin/sh\n${report}`, 0o755);
+  home.write("app/pyproject.toml", "");
+  const script = home.write("app/src/server.py", "the script\n");
+  const command = ["python3", script, home.at(".pyenv")];
+  const options = { env: { PATH: `${home.at(".pyenv/shims")}:${home.env.PATH}` } };
+
+  const refused = await home.fourwalls(["exec", "--", ...command], options);
+  assertStatus(refused, 2);
+  assert.ok(refused.stderr.endsWith(`--read ${home.at("app")}\n`), refused.stderr);
+  const result = await home.fourwalls(["exec", "--read", "app", "--", ...command], options);
+  assertStatus(result, 0);
+  assert.equal(result.stdout, `${python}\nthe script\nversions\n`);
+  assert.ok(!home.has("shim-ran"));
+});

@@ -1,0 +1,117 @@
+// A small npm registry and an HTTP proxy on loopback, for tests of packages.
+import { execFileSync } from "node:child_process";
+import { createHash } from "node:crypto";
+import fs from "node:fs";
+import http from "node:http";
+import https from "node:https";
+import net from "node:net";
+import { gzipSync } from "node:zlib";
+
+import { track } from "./programs.mjs";
+
+function tarEntry(name, text) {
+  const content = Buffer.from(text);
+  const header = Buffer.alloc(512);
+  header.write(`package/${name}`, 0);
+  header.write("0000644", 100);
+  header.write(content.length.toString(8).padStart(11, "0"), 124);
+  header.write("        0", 148);
+  header.write("ustar\u000000", 257);
+  const sum = header.reduce((total, byte) => total + byte, 0);
+  header.write(`${sum.toString(8).padStart(6, "0")}\0`, 148);
+  return [header, content, Buffer.alloc(-content.length & 511)];
+}
+
+/** Starts `server` on a free port, and returns that and a function that stops it. */
+async function listen(server) {
+  const sockets = new Set();
+  server.on("connection", (socket) => sockets.add(socket));
+  await new Promise((resolve) => server.listen(0, "127.0.0.1", resolve));
+  const stop = () => {
+    server.close();
+    for (const socket of sockets) socket.destroy();
+  };
+  track(stop);
+  return { port: server.address().port, stop };
+}
+
+/** Makes a certificate for `host` that is its own authority: {file, cert, key}. */
+export function makeCertificate(folder, host) {
+  const [file, keyFile] = [`${folder}/ca.pem`, `${folder}/key.pem`];
+  const request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2".split(" ");
+  const names = ["-subj", `/CN=${host}`, "-addext", `subjectAltName=DNS:${host}`];
+  execFileSync("openssl", [...request, ...names, "-out", file, "-keyout", keyFile], {
+    stdio: "ignore",
+  });
+  return { file, cert: fs.readFileSync(file), key: fs.readFileSync(keyFile) };
+}
+
+export class Registry {
+  /** The path of every request so far. */
+  requests = [];
+  /** Requests whose path ends in this get no answer. */
+  stall;
+  /** Where archives are said to be, if not here. */
+  archiveBase;
+  url = "";
+  port = 0;
+  stop = () => {};
+  #packages = new Map();
+  #archives = new Map();
+
+  /** Options: `tls` from makeCertificate(), the `host` in its address, and a `token` to demand. */
+  static async start(options = {}) {
+    const registry = new Registry();
+    const answer = (request, reply) => registry.#answer(request, reply, options.token);
+    const server = options.tls ? https.createServer(options.tls, answer) : http.createServer(answer);
+    Object.assign(registry, await listen(server));
+    const scheme = options.tls ? "https" : "http";
+    registry.url = `${scheme}://${options.host ?? "127.0.0.1"}:${registry.port}/`;
+    return registry;
+  }
+
+  /** Adds or replaces a version, and makes it the latest. */
+  publish(manifest, files = {}) {
+    const all = Object.entries({ "package.json": JSON.stringify(manifest), ...files });
+    const entries = all.flatMap(([name, text]) => tarEntry(name, text));
+    const archive = gzipSync(Buffer.concat([...entries, Buffer.alloc(1024)]));
+    const path = `${manifest.name}/-/${manifest.version}.tgz`;
+    this.#archives.set(path, archive);
+    const integrity = `sha512-${createHash("sha512").update(archive).digest("base64")}`;
+    const tarball = (this.archiveBase ?? this.url) + path;
+    const versions = this.#packages.get(manifest.name)?.versions ?? {};
+    versions[manifest.version] = { ...manifest, dist: { integrity, tarball } };
+    const tags = { latest: manifest.version };
+    this.#packages.set(manifest.name, { name: manifest.name, "dist-tags": tags, versions });
+  }
+
+  #answer(request, reply, token) {
+    const path = decodeURIComponent(request.url.slice(1));
+    this.requests.push(path);
+    if (this.stall && path.endsWith(this.stall)) return;
+    const document = this.#packages.get(path);
+    const body = document ? JSON.stringify(document) : this.#archives.get(path);
+    const refused = token && request.headers.authorization !== `Bearer ${token}`;
+    reply.writeHead(refused ? 401 : body ? 200 : 404, {
+      "content-type": document || !body ? "application/json" : "application/octet-stream",
+    });
+    reply.end(refused || !body ? "{}" : body);
+  }
+}
+
+/** A proxy that wants `credential` and leads every CONNECT to `port` on loopback: {port, asked}. */
+export async function startProxy(port, credential) {
+  const asked = [];
+  const server = http.createServer().on("connect", (request, client) => {
+    asked.push(request.url);
+    client.on("error", () => {});
+    if (request.headers["proxy-authorization"] !== `Basic ${btoa(credential)}`) {
+      client.end("HTTP/1.1 407 Who are you\r\n\r\n");
+      return;
+    }
+    const origin = net.connect(port, "127.0.0.1").on("error", () => client.destroy());
+    client.write("HTTP/1.1 200 OK\r\n\r\n");
+    client.pipe(origin).pipe(client);
+  });
+  return { ...(await listen(server)), asked };
+}

@@ -1,0 +1,256 @@
+/* What we read from npm's world: specs, settings, locks, its log and its proxy requests. */
+#include <errno.h>
+
+#include "base/alloc.h"
+#include "package/lock.h"
+#include "package/npm_config.h"
+#include "package/npm_log.h"
+#include "package/npmrc.h"
+#include "package/proxy_request.h"
+#include "unit.h"
+
+#define PINNED "'version':'1.0.0','integrity':'sha512-AAAA'"
+
+static const Spec TOOL = {"tool", "*"};
+
+TEST(a_spec_names_a_registry_package_or_is_refused)
+{
+    static const char *const GOOD[][3] = {
+        {"a", "a", "*"},
+        {"@s/a.js@1.2.3-rc.1+x", "@s/a.js", "1.2.3-rc.1+x"},
+        {"a@>=1 <2 || ^3", "a", ">=1 <2 || ^3"},
+        {"a@latest", "a", "latest"},
+    };
+    static const char *const BAD[] = {
+        "",          ".",          "../a",       "/a",
+        "user/repo", "github:a/b", "git@host:a", "https://h/a.tgz",
+        "a.tgz",     "a@b.tar.gz", "a@file:x",   "a@..",
+        "@s",        "@s/..",      "@s/a/b",     "-a",
+        "a@1\n",
+    };
+    Error err;
+    for (size_t i = 0; i < COUNT_OF(GOOD); i++) {
+        AUTO(spec_free) Spec spec = {0};
+        assert_int_equal(spec_parse(GOOD[i][0], &spec, &err), 0);
+        assert_string_equal(spec.name, GOOD[i][1]);
+        assert_string_equal(spec.range, GOOD[i][2]);
+    }
+    for (size_t i = 0; i < COUNT_OF(BAD); i++) {
+        AUTO(spec_free) Spec spec = {0};
+        assert_int_equal(spec_parse(BAD[i], &spec, &err), -EINVAL);
+        assert_int_equal(err.status, STATUS_USAGE);
+    }
+}
+
+TEST(no_accepted_name_climbs_out_of_its_folder)
+{
+    static const char *const PIECES[] = {"a", "@", "/", ".", "..", "-", "\\", "\""};
+    uint64_t seed = 3;
+    int accepted = 0;
+    for (int round = 0; round < 20000; round++) {
+        AUTO_BUF Buf name = {0};
+        for (uint32_t left = 1 + random_below(&seed, 5); left > 0; left--)
+            buf_add_text(&name, PIECES[random_below(&seed, COUNT_OF(PIECES))]);
+        if (!spec_is_name(name.data))
+            continue;
+        assert_true(name.data[0] != '.' && name.data[0] != '/');
+        assert_true(!strstr(name.data, "/.") && !strpbrk(name.data, "\\\""));
+        accepted++;
+    }
+    assert_true(accepted > 100);
+}
+
+TEST(an_npmrc_reads_as_it_does_for_npm)
+{
+    static const char TEXT[] = "\xef\xbb\xbf; note\r\na = 1 ; note\r\nb=\"x;\\ny\"\nc='z'\nflag\n"
+                               "d=${NPMRC_TEST}-${NPMRC_UNSET}-${NPMRC_UNSET?}\nca[]=p\nca[]=q\n"
+                               "e=first\ne=a\\#b==\nstrict-ssl=true\n[section]\nf=1\n";
+    static const char *const EXPECTED[][2] = {
+        {"a", "1"},
+        {"b", "x;\ny"},
+        {"c", "z"},
+        {"flag", "true"},
+        {"d", "set-${NPMRC_UNSET}-"},
+        {"ca", "p\nq"},
+        {"e", "a#b=="},
+        {"strict-ssl", "false"},
+        {"//h/:_authToken", "t"},
+    };
+    char *const variables[] = {"NPM_CONFIG_STRICT_SSL=false", "npm_config_//h/:_authToken=t", NULL};
+    setenv("NPMRC_TEST", "set", 1);
+    AUTO_STRLIST StrList settings = {0};
+    npmrc_add_variables(&settings, variables);
+    npmrc_add_text(&settings, span_of(TEXT));
+    assert_int_equal(settings.count, COUNT_OF(EXPECTED));
+    for (size_t i = 0; i < COUNT_OF(EXPECTED); i++)
+        assert_string_equal(strlist_get_variable(&settings, EXPECTED[i][0]), EXPECTED[i][1]);
+}
+
+TEST(no_value_becomes_a_second_setting)
+{
+    static const char ALPHABET[] = "a=\n\r\"'\\;#[ ";
+    uint64_t seed = 4;
+    for (int round = 0; round < 2000; round++) {
+        char value[9] = "";
+        for (size_t i = 0; i + 1 < sizeof(value); i++)
+            value[i] = ALPHABET[random_below(&seed, sizeof(ALPHABET) - 1)];
+        AUTO_BUF Buf line = {0};
+        AUTO_STRLIST StrList settings = {0};
+        npmrc_write(&line, "key", value);
+        npmrc_add_text(&settings, buf_span(&line));
+        assert_int_equal(settings.count, 1);
+        assert_string_equal(strlist_get_variable(&settings, "key"), value);
+    }
+}
+
+TEST(the_jail_gets_only_its_registries_and_their_tokens)
+{
+    static const char TEXT[] = "registry=https://a.test/npm/\n@s:registry=http://in.b.test:81\n"
+                               "//a.test/npm/:_authToken=ours\n//c.test/:_authToken=other\n"
+                               "https-proxy=u:p%40@proxy.test:3128\nnoproxy=st,.b.test\n"
+                               "git=/bin/evil\nignore-scripts=false\n";
+    AUTO_STRLIST StrList settings = {0};
+    AUTO(npm_config_free) NpmConfig config = {0};
+    Error err;
+    npmrc_add_text(&settings, span_of(TEXT));
+    assert_int_equal(npm_config_from_settings(&settings, &config, &err), 0);
+    assert_string_equal(config.npmrc.data, "\"registry\"=\"https://a.test/npm/\"\n"
+                                           "\"@s:registry\"=\"http://in.b.test:81\"\n"
+                                           "\"//a.test/npm/:_authToken\"=\"ours\"\n");
+    assert_int_equal(config.registries.route_count, 2);
+    assert_string_equal(config.registries.routes[0].proxy.host, "proxy.test");
+    assert_string_equal(config.registries.routes[0].proxy_credential, "u:p@");
+    assert_int_equal(config.registries.routes[1].proxy.port, 0);
+}
+
+/* Takes the members of "packages", with ' for ". */
+static int import(const char *entries, json_t **ret_lock, Error *err)
+{
+    AUTO_FREE char *text = xasprintf("{'packages':{'':{},%s}}", entries);
+    for (char *quote; (quote = strchr(text, '\''));)
+        *quote = '"';
+    return lock_from_npm(span_of(text), &TOOL, ret_lock, err);
+}
+
+TEST(a_lock_holds_no_address_and_a_newer_one_is_refused)
+{
+    json_auto_t *lock = NULL;
+    json_auto_t *again = NULL;
+    Error err;
+    assert_int_equal(
+        import("'node_modules/tool':{" PINNED ",'resolved':'https://r.test/t.tgz',"
+               "'bundleDependencies':['b'],'dependencies':{'b':'git+https://r.test'}},"
+               "'node_modules/tool/node_modules/b':{'version':'1.0.0','inBundle':true}",
+               &lock, &err),
+        0);
+    json_object_set_new(lock, "tools", json_array());
+    AUTO_FREE char *text = json_compact(lock);
+    assert_null(strstr(text, "r.test"));
+    assert_int_equal(lock_parse(span_of(text), &TOOL, &again, &err), 0);
+    assert_true(json_equal(lock, again));
+    assert_int_equal(lock_parse(span_of("{\"version\":2}"), &TOOL, &again, &err), -EPROTONOSUPPORT);
+}
+
+TEST(a_tree_that_is_not_pinned_to_the_registry_is_refused)
+{
+    static const char *const CASES[][2] = {
+        {"'node_modules/../x':{" PINNED "}", "not a package's folder"},
+        {"'/etc':{" PINNED "}", "not a package's folder"},
+        {"'node_modules/x':{'version':'1.0.0'}", "checksum"},
+        {"'node_modules/x':{'version':'1.0.0','inBundle':true}", "checksum"},
+        {"'node_modules/x':{'version':'file:..','integrity':'sha1-A'}", "version"},
+        {"'node_modules/x':{'link':true,'resolved':'../x'}", "x comes from ../x"},
+        {"'node_modules/x':{" PINNED ",'resolved':'git+ssh://h/x'}", "x comes from git"},
+        {"'node_modules/x':{" PINNED ",'optionalDependencies':{'y':'u/y'}}", "y comes from u/y"},
+    };
+    for (size_t i = 0; i < COUNT_OF(CASES); i++) {
+        AUTO_FREE char *entries = xasprintf("'node_modules/tool':{" PINNED "},%s", CASES[i][0]);
+        json_t *lock = NULL;
+        Error err;
+        assert_true(import(entries, &lock, &err) < 0);
+        assert_non_null(strstr(err.text, CASES[i][1]));
+    }
+}
+
+TEST(the_program_is_picked_as_npx_does_and_stays_in_its_package)
+{
+    static const char *const CASES[][2] = {
+        {"{'x':'a.js','y':'a.js'}", "node_modules/tool/a.js"},
+        {"{'x':'a.js','tool':'./b.js'}", "node_modules/tool/b.js"},
+        {"{'x':'../../../etc/a'}", "node_modules/tool/etc/a"},
+        {"{'x':'a.js','y':'b.js'}", "none"},
+        {"{}", "none"},
+    };
+    for (size_t i = 0; i < COUNT_OF(CASES); i++) {
+        AUTO_FREE char *entry = xasprintf("'node_modules/tool':{" PINNED ",'bin':%s}", CASES[i][0]);
+        json_auto_t *lock = NULL;
+        AUTO_FREE char *path = NULL;
+        Error err;
+        assert_int_equal(import(entry, &lock, &err), 0);
+        (void)lock_choose_bin(lock_packages(lock), &TOOL, &path, &err);
+        assert_string_equal(path ?: "none", CASES[i][1]);
+    }
+}
+
+TEST(only_the_named_package_counts_as_unknown)
+{
+    static const struct {
+        const char *log;
+        int status;
+    } CASES[] = {
+        {"npm ERR! code E404\nnpm ERR! 404  'tool@*' is not in this registry.\n", STATUS_NOT_FOUND},
+        {"npm error code E404\nnpm error 404  'my-tool@*' is not here.\n", STATUS_SANDBOX},
+    };
+    for (size_t i = 0; i < COUNT_OF(CASES); i++) {
+        AUTO(npm_log_free) NpmLog log = {0};
+        Error err;
+        for (const char *at = CASES[i].log; *at; at++)
+            npm_log_add(&log, (Span){at, 1});
+        assert_true(npm_log_explain(&log, &TOOL, 1, &err) < 0);
+        assert_int_equal(err.status, CASES[i].status);
+    }
+}
+
+TEST(the_proxy_takes_only_tunnels_and_plain_downloads)
+{
+    static const char GET[] = "GET http://A.test/x?y HTTP/1.1\r\nhost: a.test\r\n"
+                              "Proxy-Connection: keep-alive\r\nconnection: keep-alive\r\n\r\n";
+    static const char *const BAD[] = {
+        "PUT http://a.test/ HTTP/1.1\r\n\r\n",
+        "GET /x HTTP/1.1\r\n\r\n",
+        "GET https://a.test/ HTTP/1.1\r\n\r\n",
+        "CONNECT a.test HTTP/1.1\r\n\r\n",
+        "CONNECT a.test:1 HTTP/1.1\r\na: b\nc: d\r\n\r\n",
+        "\r\n\r\n",
+    };
+    ProxyRequest request;
+    AUTO_BUF Buf forward = {0};
+    for (size_t i = 0; i < COUNT_OF(BAD); i++)
+        assert_int_equal(proxy_request_parse(span_of(BAD[i]), &request, &forward), -EBADMSG);
+    for (size_t size = 0; size < strlen(GET); size++)
+        assert_int_equal(proxy_request_parse((Span){GET, size}, &request, &forward), 0);
+    assert_int_equal(proxy_request_parse(span_of(GET), &request, &forward), 1);
+    assert_true(endpoint_equal(&request.to, &(Endpoint){"a.test", 80}));
+    assert_string_equal(forward.data,
+                        "GET /x?y HTTP/1.1\r\nhost: a.test\r\nConnection: close\r\n\r\n");
+    Span tunnel = span_of("CONNECT [::1]:8 HTTP/1.1\r\n\r\nmore");
+    assert_int_equal(proxy_request_parse(tunnel, &request, &forward), 1);
+    assert_true(request.is_tunnel && request.head_size == tunnel.size - strlen("more"));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_spec_names_a_registry_package_or_is_refused),
+        cmocka_unit_test(no_accepted_name_climbs_out_of_its_folder),
+        cmocka_unit_test(an_npmrc_reads_as_it_does_for_npm),
+        cmocka_unit_test(no_value_becomes_a_second_setting),
+        cmocka_unit_test(the_jail_gets_only_its_registries_and_their_tokens),
+        cmocka_unit_test(a_lock_holds_no_address_and_a_newer_one_is_refused),
+        cmocka_unit_test(a_tree_that_is_not_pinned_to_the_registry_is_refused),
+        cmocka_unit_test(the_program_is_picked_as_npx_does_and_stays_in_its_package),
+        cmocka_unit_test(only_the_named_package_counts_as_unknown),
+        cmocka_unit_test(the_proxy_takes_only_tunnels_and_plain_downloads),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
