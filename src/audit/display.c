@@ -65,6 +65,7 @@ static const struct {
       {" ", "name", ""},
       {" (", "isolation", ")"},
       {": ", "command", "", display_command}}},
+    {"machine", {{" ", "machine", ""}, {" from ", "from", ""}}},
     {"call",
      {{" #", "call", ""},
       {" from the ", "from", ":"},

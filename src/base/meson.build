@@ -14,6 +14,7 @@ base_sources = base_core_sources + files(
   'endpoint.c',
   'jspan.c',
   'jspan_check.c',
+  'listing.c',
   'places.c',
   'sha256.c',
   'stream.c',

@@ -102,13 +102,23 @@ char *text_shell_word(const char *word)
     return buf_take(&out);
 }
 
+static const char *const UNITS[] = {"", "K", "M", "G", "T"};
+
 char *text_size(uint64_t bytes)
 {
-    static const char *const UNITS[] = {"", "K", "M", "G", "T"};
     size_t unit = 0;
     for (; bytes > 0 && bytes % 1024 == 0 && unit + 1 < COUNT_OF(UNITS); unit++)
         bytes /= 1024;
     return xasprintf("%" PRIu64 "%s", bytes, UNITS[unit]);
+}
+
+char *text_rough_size(uint64_t bytes)
+{
+    double number = (double)bytes;
+    size_t unit = 0;
+    for (; number >= 999.5 && unit + 1 < COUNT_OF(UNITS); unit++)
+        number /= 1024;
+    return xasprintf("%.3g%s", number, UNITS[unit]);
 }
 
 bool text_starts_with(const char *text, const char *prefix)

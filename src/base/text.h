@@ -25,6 +25,8 @@ void text_escape(Buf *out, Span text, TextMode mode);
 char *text_shell_word(const char *word);
 /* Returns the caller's own spelling of a size, such as "512M", as the options take it. */
 char *text_size(uint64_t bytes);
+/* The same to three digits, such as "1.52G". */
+char *text_rough_size(uint64_t bytes);
 
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);

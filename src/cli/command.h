@@ -22,6 +22,7 @@ extern const Command COMMAND_PREPARE;
 extern const Command COMMAND_LOG;
 extern const Command COMMAND_PS;
 extern const Command COMMAND_STOP;
+extern const Command COMMAND_GC;
 extern const Command COMMAND_DOCTOR;
 
 /* In the order of the help; ends with NULL. */

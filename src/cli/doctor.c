@@ -11,7 +11,9 @@
 #include "cli/command.h"
 #include "jail/child.h"
 #include "machine/host.h"
+#include "package/cache.h"
 #include "package/locate.h"
+#include "policy/config.h"
 
 typedef struct {
     const char *name;
@@ -111,6 +113,24 @@ static int check_cache(Buf *found, Error *err)
     return check_place(PLACE_CACHE, found, err);
 }
 
+static int check_size(Buf *found, Error *err)
+{
+    Config config;
+    AUTO(cache_free) Cache cache = {0};
+    int r = config_load(&config, err);
+    if (r == 0)
+        r = cache_survey(&cache, err);
+    if (r < 0)
+        return r;
+    AUTO_FREE char *size = text_rough_size(cache.bytes);
+    AUTO_FREE char *limit = text_rough_size(config.cache_bytes);
+    buf_printf(found, "the cache holds %s, of at most %s", size, limit);
+    if (cache.bytes <= config.cache_bytes)
+        return 0;
+    error_record(err, -EDQUOT, "%s", found->data);
+    return error_fix(err, -EDQUOT, "To trim it now, run: fourwalls gc");
+}
+
 static int check_program(const char *name, Buf *found, Error *err)
 {
     AUTO_FREE char *path = NULL;
@@ -135,7 +155,8 @@ static int check_npm(Buf *found, Error *err)
 static const Check CHECKS[] = {
     {"jail", true, check_jail},     {"parts", true, check_parts}, {"qemu", true, check_qemu},
     {"kernel", true, check_kernel}, {"kvm", false, check_kvm},    {"state", true, check_state},
-    {"cache", true, check_cache},   {"node", false, check_node},  {"npm", false, check_npm},
+    {"cache", true, check_cache},   {"size", false, check_size},  {"node", false, check_node},
+    {"npm", false, check_npm},
 };
 
 typedef struct {

@@ -36,7 +36,7 @@ void help_command(const Command *command, Buf *out)
     buf_printf(out, "Usage: fourwalls %s %s\n\n%s.\n%s\nOptions:\n", syntax->name, command->usage,
                command->summary, command->details);
     for (const Flag *flag = syntax->flags; flag->name; flag++)
-        add_option(out, flag->name, NULL, flag->help);
+        add_option(out, flag->name, flag->value_name, flag->help);
     if (syntax->takes_policy)
         add_policy_options(out);
     add_option(out, "help", NULL, "Show this text");

@@ -3,6 +3,7 @@ cli_sources = files(
   'command.c',
   'doctor.c',
   'exec.c',
+  'gc.c',
   'help.c',
   'log.c',
   'prepare.c',

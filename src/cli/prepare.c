@@ -13,7 +13,9 @@ const Command COMMAND_PREPARE = {
                .takes_policy = true,
                .flags = {{"update", "Resolve again, show what changed, and move the lock"}}},
     .usage = "[options] -- COMMAND...",
-    .summary = "Install and lock a server's package ahead of time",
-    .details = "Afterwards the same command starts without a download, also offline.\n",
+    .summary = "Install, lock and warm a server ahead of time",
+    .details =
+        "It starts the server once and saves it, loaded, in a snapshot. With --cold it only\n"
+        "installs and locks. Afterwards the same command starts offline too.\n",
     .run = prepare,
 };

@@ -1,4 +1,5 @@
 package_sources = files(
+  'cache.c',
   'confine.c',
   'download.c',
   'fetch_setup.c',

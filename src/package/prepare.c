@@ -12,6 +12,7 @@
 #include "base/places.h"
 #include "base/sha256.h"
 #include "base/text.h"
+#include "package/cache.h"
 #include "package/download.h"
 #include "package/install_scripts.h"
 #include "package/lock.h"
@@ -54,7 +55,8 @@ static int paths_make(const PrepareRequest *request, Paths *paths, Error *err)
     char hash[SHA256_HEX_SIZE];
     AUTO_FREE char *spec = xasprintf("%s@%s", request->spec->name, request->spec->range);
     sha256_of(span_of(spec), hash);
-    AUTO_FREE char *inside = xasprintf("packages/%s.%.*s", request->server, SPEC_DIGITS, hash);
+    AUTO_FREE char *inside =
+        xasprintf(CACHE_PACKAGES "/%s.%.*s", request->server, SPEC_DIGITS, hash);
     AUTO_FREE char *locks = NULL;
     int r = place_make(PLACE_STATE, "locks", &locks, err);
     if (r == 0)
@@ -62,7 +64,7 @@ static int paths_make(const PrepareRequest *request, Paths *paths, Error *err)
     if (r < 0)
         return r;
     paths->lock = xasprintf("%s/%s.json", locks, path_name(inside));
-    paths->work = path_join(paths->folder, "work");
+    paths->work = path_join(paths->folder, CACHE_WORK);
     paths->cache = path_join(paths->work, "npm");
     paths->draft = path_join(paths->work, "draft");
     paths->tree = path_join(paths->draft, STORE_TREE);
@@ -293,7 +295,10 @@ int prepare_package(const PrepareRequest *request, Prepared *prepared, Error *er
     if (r < 0 || (!request->options->update && is_ready(request, &paths, prepared)))
         return r;
     prepared_free(prepared);
-    return prepare_in_turn(request, &paths, prepared, err);
+    r = prepare_in_turn(request, &paths, prepared, err);
+    if (r == 0)
+        cache_keep_within_limit();
+    return r;
 }
 
 void prepared_free(Prepared *prepared)

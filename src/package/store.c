@@ -109,6 +109,11 @@ int store_commit(const char *draft, const char *entry, const char *bin, Error *e
     return 0;
 }
 
+void store_unseal(int entry_fd)
+{
+    unlinkat(entry_fd, SEAL, 0);
+}
+
 static int check(const char *entry, int entry_fd, const char *bin, bool thorough)
 {
     AUTO(seal_free) Seal sealed = {0};
@@ -125,7 +130,7 @@ static int check(const char *entry, int entry_fd, const char *bin, bool thorough
     Error ignored;
     if (seal_make(tree_fd, bin, &now, &ignored) < 0 || strcmp(now.content, sealed.content) != 0) {
         /* Without its seal, the quick check finds it damaged as well. */
-        unlinkat(entry_fd, SEAL, 0);
+        store_unseal(entry_fd);
         return -EBADMSG;
     }
     if (!same_times)
@@ -139,5 +144,8 @@ int store_open_entry(const char *entry, const char *bin, bool thorough)
     if (fd < 0)
         return fd;
     int r = flock(fd, LOCK_SH) < 0 ? -errno : check(entry, fd, bin, thorough);
-    return r < 0 ? r : MOVE_FD(fd);
+    if (r < 0)
+        return r;
+    (void)futimens(fd, NULL);
+    return MOVE_FD(fd);
 }

@@ -1,6 +1,7 @@
 /*
  * Finished trees in the cache. An entry is a folder that holds the tree and a seal. It appears by
- * one rename and its tree never changes. Whoever uses it holds a shared flock on the folder.
+ * one rename and its tree never changes. Whoever uses it holds a shared flock on the folder,
+ * whose time of change is its last use.
  */
 #pragma once
 #include "base/error.h"
@@ -16,3 +17,5 @@ int store_commit(const char *draft, const char *entry, const char *bin, Error *e
  * `bin`. With `thorough` it reads every file, and so notices any change.
  */
 int store_open_entry(const char *entry, const char *bin, bool thorough);
+/* Makes the entry count as damaged. */
+void store_unseal(int entry_fd);

@@ -1,12 +1,12 @@
 #include "package/tree.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/stat.h>
 
 #include "base/alloc.h"
+#include "base/listing.h"
 #include "base/path.h"
 #include "base/sys.h"
 
@@ -80,32 +80,19 @@ static int add_entry(Walk *walk, int folder_fd, const char *path, unsigned depth
     return r < 0 ? error_sys(err, r, "cannot read %s", path) : 0;
 }
 
-static int is_real_entry(const struct dirent *entry)
-{
-    return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
-}
-
-static int by_bytes(const struct dirent **a, const struct dirent **b)
-{
-    return strcmp((*a)->d_name, (*b)->d_name);
-}
-
 static int add_folder(Walk *walk, const char *path, unsigned depth, Error *err)
 {
     AUTO_CLOSE int fd = sys_open_beneath(walk->tree_fd, path, O_RDONLY | O_DIRECTORY, 0);
-    AUTO_FREE struct dirent **entries = NULL;
-    int count = fd < 0 ? -1 : scandirat(fd, ".", &entries, is_real_entry, by_bytes);
-    if (count < 0)
-        return error_sys(err, fd < 0 ? fd : -errno, "cannot list %s", path);
+    AUTO_STRLIST StrList names = {0};
+    int r = fd < 0 ? fd : folder_list(fd, &names);
+    if (r < 0)
+        return error_sys(err, r, "cannot list %s", path);
     sha256_add_field(walk->hash, span_of("folder"));
     strlist_add(walk->folders, path);
 
-    int r = 0;
-    for (int i = 0; i < count; i++) {
-        AUTO_FREE char *inner = path_join(path, entries[i]->d_name);
-        free(entries[i]);
-        if (r == 0)
-            r = add_entry(walk, fd, inner, depth + 1, err);
+    for (size_t i = 0; r == 0 && i < names.count; i++) {
+        AUTO_FREE char *inner = path_join(path, names.items[i]);
+        r = add_entry(walk, fd, inner, depth + 1, err);
     }
     return r;
 }

@@ -12,12 +12,12 @@ typedef struct {
     Arguments *arguments;
 } Parser;
 
-static bool is_flag(const Syntax *syntax, const char *name)
+static const Flag *find_flag(const Syntax *syntax, const char *name)
 {
     for (const Flag *flag = syntax->flags; flag->name; flag++)
         if (strcmp(flag->name, name) == 0)
-            return true;
-    return false;
+            return flag;
+    return NULL;
 }
 
 static int refuse_option(const Syntax *syntax, const char *spelled, Error *err)
@@ -33,15 +33,22 @@ static int refuse_option(const Syntax *syntax, const char *spelled, Error *err)
                      nearest.name, syntax->name);
 }
 
-static int take_value(Parser *parser, const Option *option, const char *attached, Error *err)
+/* `value_name` is NULL for a switch. `*value` starts as what was attached with "=", or NULL. */
+static int take_value(Parser *parser, const char *name, const char *value_name, const char **value,
+                      Error *err)
 {
-    const char *value = attached;
-    if (!value && *parser->next && !text_starts_with(*parser->next, "--"))
-        value = *parser->next++;
-    if (value)
-        return settings_add(&parser->arguments->settings, option, value, 0, err);
-    int r = error_usage(err, -EINVAL, "--%s needs a value", option->name);
-    return error_fix(err, r, "Write: --%s %s", option->name, option->value_name);
+    if (!value_name && *value) {
+        int r = error_usage(err, -EINVAL, "--%s takes no value", name);
+        return error_fix(err, r, "Write --%s alone, or leave it out.", name);
+    }
+    if (!value_name)
+        *value = "true";
+    if (!*value && *parser->next && !text_starts_with(*parser->next, "--"))
+        *value = *parser->next++;
+    if (*value)
+        return 0;
+    int r = error_usage(err, -EINVAL, "--%s needs a value", name);
+    return error_fix(err, r, "Write: --%s %s", name, value_name);
 }
 
 static int take_option(Parser *parser, const char *word, Error *err)
@@ -57,17 +64,17 @@ static int take_option(Parser *parser, const char *word, Error *err)
     }
 
     const Option *option = parser->syntax->takes_policy ? option_find(name) : NULL;
-    if (!option && !is_flag(parser->syntax, name))
+    const Flag *flag = find_flag(parser->syntax, name);
+    if (!option && !flag)
         return refuse_option(parser->syntax, spelled, err);
-    if (option && option->kind != OPTION_SWITCH)
-        return take_value(parser, option, equals ? equals + 1 : NULL, err);
-    if (equals) {
-        int r = error_usage(err, -EINVAL, "%s takes no value", spelled);
-        return error_fix(err, r, "Write %s alone, or leave it out.", spelled);
-    }
+    const char *value = equals ? equals + 1 : NULL;
+    int r = take_value(parser, name, option ? option->value_name : flag->value_name, &value, err);
+    if (r < 0)
+        return r;
     if (option)
-        return settings_add(&parser->arguments->settings, option, "true", 0, err);
-    strlist_add(&parser->arguments->flags, name);
+        return settings_add(&parser->arguments->settings, option, value, 0, err);
+    AUTO_FREE char *assignment = xasprintf("%s=%s", name, value);
+    strlist_set_variable(&parser->arguments->flags, assignment);
     return 0;
 }
 
@@ -125,7 +132,12 @@ int arguments_parse(const Syntax *syntax, char *const *words, Arguments *argumen
 
 bool arguments_have(const Arguments *arguments, const char *flag)
 {
-    return strlist_has(&arguments->flags, flag);
+    return arguments_value(arguments, flag) != NULL;
+}
+
+const char *arguments_value(const Arguments *arguments, const char *flag)
+{
+    return strlist_get_variable(&arguments->flags, flag);
 }
 
 const char *arguments_operand(const Arguments *arguments, size_t index)

@@ -22,17 +22,6 @@ static void walk_to(Walk *walk, Span token)
         walk->line -= *--walk->at == '\n';
 }
 
-/* The caller's own text of a string, number or boolean. jsonc_read() has refused NULs. */
-static char *text_of(Span value)
-{
-    Buf text = {0};
-    if (jspan_kind(value) == JSPAN_STRING)
-        jspan_decode(value, &text);
-    else
-        buf_add_span(&text, value);
-    return buf_take(&text);
-}
-
 static int refuse_type(const char *key, const char *type, const char *example, Error *err)
 {
     error_record(err, -EINVAL, "\"%s\" must be %s", key, type);
@@ -41,7 +30,7 @@ static int refuse_type(const char *key, const char *type, const char *example, E
 
 static int add(Walk *walk, const Option *option, Span value, Error *err)
 {
-    AUTO_FREE char *text = text_of(value);
+    AUTO_FREE char *text = jsonc_text(value);
     return settings_add(walk->settings, option, text, walk->line, err);
 }
 
@@ -54,7 +43,7 @@ static int read_command(Walk *walk, Span value, Error *err)
         if (!more || jspan_kind(word) != JSPAN_STRING)
             return refuse_type("command", "a list of strings, with the program first",
                                "[\"npx\", \"-y\", \"PACKAGE\"]", err);
-        AUTO_FREE char *text = text_of(word);
+        AUTO_FREE char *text = jsonc_text(word);
         int r = settings_add_word(walk->settings, text, err);
         if (r < 0)
             return r;
@@ -86,12 +75,12 @@ static int read_variables(Walk *walk, const Option *option, Span object, Error *
     int r = 0;
     for (size_t position = 0; r == 0 && jspan_next_member(object, &position, &key, &value);) {
         walk_to(walk, key);
-        AUTO_FREE char *name = text_of(key);
+        AUTO_FREE char *name = jsonc_text(key);
         JspanKind kind = jspan_kind(value);
         if (strchr(name, '=') || kind == JSPAN_NULL || kind == JSPAN_ARRAY || kind == JSPAN_OBJECT)
             return refuse_type(option->name, "names with their values", "{\"NAME\": \"VALUE\"}",
                                err);
-        AUTO_FREE char *content = text_of(value);
+        AUTO_FREE char *content = jsonc_text(value);
         AUTO_FREE char *assignment = xasprintf("%s=%s", name, content);
         r = settings_add(walk->settings, option, assignment, walk->line, err);
     }
@@ -128,7 +117,7 @@ static int refuse_key(const char *key, Error *err)
 
 static int read_member(Walk *walk, Span root, Span key, Span value, Error *err)
 {
-    AUTO_FREE char *name = text_of(key);
+    AUTO_FREE char *name = jsonc_text(key);
     if (strcmp(name, "version") == 0)
         return 0;
     if (strcmp(name, "command") == 0)
@@ -148,21 +137,6 @@ static int read_member(Walk *walk, Span root, Span key, Span value, Error *err)
     return read_option(walk, option, value, err);
 }
 
-static int check_version(Walk *walk, Span value, Error *err)
-{
-    int64_t version = 0;
-    if (!value.data)
-        return 0;
-    walk_to(walk, value);
-    if (!jspan_integer(value, &version) || version < 1)
-        return refuse_type("version", "a whole number from 1", "1", err);
-    if (version <= POLICY_VERSION)
-        return 0;
-    error_record(err, -ENOTSUP, "the policy has version %lld, and this fourwalls reads version %d",
-                 (long long)version, POLICY_VERSION);
-    return error_fix(err, -ENOTSUP, "Upgrade fourwalls.");
-}
-
 static int read_root(Walk *walk, Span root, Error *err)
 {
     walk_to(walk, root);
@@ -171,7 +145,10 @@ static int read_root(Walk *walk, Span root, Error *err)
         return error_fix(err, -EINVAL, "Write it in this form: {\"read\": [\"PATH\"]}");
     }
     /* First, since a newer version explains any key that we do not know. */
-    int r = check_version(walk, jspan_member(root, "version"), err);
+    Span version = jspan_member(root, "version");
+    if (version.data)
+        walk_to(walk, version);
+    int r = jsonc_check_version(version, POLICY_VERSION, err);
     Span key;
     Span value;
     for (size_t position = 0; r == 0 && jspan_next_member(root, &position, &key, &value);) {

@@ -103,3 +103,27 @@ int jsonc_read(Span text, Buf *json, Span *ret_value, Error *err)
     r = jspan_check(buf_span(json), ret_value, err);
     return r < 0 ? error_wrap(err, r, "line 1") : 0;
 }
+
+char *jsonc_text(Span value)
+{
+    Buf text = {0};
+    if (jspan_kind(value) == JSPAN_STRING)
+        jspan_decode(value, &text);
+    else
+        buf_add_span(&text, value);
+    return buf_take(&text);
+}
+
+int jsonc_check_version(Span value, int newest, Error *err)
+{
+    int64_t version = 1;
+    if (value.data && (!jspan_integer(value, &version) || version < 1)) {
+        error_record(err, -EINVAL, "\"version\" must be a whole number from 1");
+        return error_fix(err, -EINVAL, "Write it in this form: \"version\": 1");
+    }
+    if (version <= newest)
+        return 0;
+    error_record(err, -ENOTSUP, "the file has version %lld, and this fourwalls reads version %d",
+                 (long long)version, newest);
+    return error_fix(err, -ENOTSUP, "Upgrade fourwalls.");
+}

@@ -8,3 +8,7 @@
  * an error. Errors begin with "line N".
  */
 int jsonc_read(Span text, Buf *json, Span *ret_value, Error *err);
+/* The caller's own text of a value in it: a string's content, or else its spelling. */
+char *jsonc_text(Span value);
+/* Accepts a file's "version" if it is absent or from 1 to `newest`. */
+int jsonc_check_version(Span value, int newest, Error *err);

@@ -1,6 +1,7 @@
 policy_sources = files(
   'arguments.c',
   'check.c',
+  'config.c',
   'file.c',
   'jsonc.c',
   'load.c',

@@ -255,6 +255,24 @@ static int apply_ignore_scripts(Draft *draft, const char *value, Error *err)
     return 0;
 }
 
+static int apply_cold(Draft *draft, const char *value, Error *err)
+{
+    (void)err;
+    draft->policy->cold = strcmp(value, "true") == 0;
+    return 0;
+}
+
+static int apply_fresh(Draft *draft, const char *value, Error *err)
+{
+    if (strcmp(value, "session") != 0 && strcmp(value, "call") != 0) {
+        error_record(err, -EINVAL, "\"%.200s\" is neither session nor call", value);
+        return error_fix(err, -EINVAL,
+                         "Write call for a new machine for each tool call, or else session.");
+    }
+    draft->policy->fresh_calls = strcmp(value, "call") == 0;
+    return 0;
+}
+
 static int apply_isolation(Draft *draft, const char *value, Error *err)
 {
     static const Isolation TIERS[] = {ISOLATION_AUTO, ISOLATION_KVM, ISOLATION_EMULATED};
@@ -329,6 +347,9 @@ const Option OPTIONS[] = {
     {"cwd", OPTION_SINGLE, "DIR", "Start it here, which grants nothing", apply_cwd},
     {"env", OPTION_VARIABLES, "NAME[=VALUE]", "Set a variable, or pass on your own", apply_env},
     {"ignore-scripts", OPTION_SWITCH, NULL, "Run no install scripts", apply_ignore_scripts},
+    {"fresh", OPTION_SINGLE, "session|call", "Use a new machine for each session (default) or call",
+     apply_fresh},
+    {"cold", OPTION_SWITCH, NULL, "Load the server anew, and save no snapshot of it", apply_cold},
     {"isolation", OPTION_SINGLE, "TIER", "Use auto (default), kvm or emulated", apply_isolation},
     {"kernel", OPTION_SINGLE, "FILE", "Boot another guest kernel", apply_kernel},
     {"memory", OPTION_SINGLE, "SIZE", "Limit the machine's memory (default 1G)", apply_memory},

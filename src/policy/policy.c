@@ -94,6 +94,8 @@ void policy_describe(const Policy *policy, Buf *out)
     describe_path(out, "file", policy->file);
     describe_path(out, "cwd", policy->cwd);
     describe_path(out, "kernel", policy->kernel);
+    buf_printf(out, ",\"fresh\":\"%s\",\"cold\":%s", policy->fresh_calls ? "call" : "session",
+               policy->cold ? "true" : "false");
     buf_printf(out,
                ",\"ignore_scripts\":%s,\"isolation\":\"%s\",\"memory_bytes\":%" PRIu64
                ",\"disk_bytes\":%" PRIu64 ",\"cpus\":%u,\"timeout_ms\":%" PRIu64 "}",

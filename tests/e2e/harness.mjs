@@ -207,7 +207,7 @@ export class Home {
     const template = path.join(SCRATCH, `prepared-${key}`);
     if (!fs.existsSync(template)) {
       const first = new Home();
-      assertStatus(await first.fourwalls(["prepare", "--", ...command]), 0);
+      assertStatus(await first.fourwalls(["prepare", "--cold", "--", ...command]), 0);
       for (const file of first.#recordFiles()) fs.rmSync(file);
       try {
         fs.symlinkSync(first.path, template);
