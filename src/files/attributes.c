@@ -34,6 +34,13 @@ uint64_t guest_inode(Broker *broker, FileId file)
     return (uint64_t)(i + 1) << INODE_LOW_BITS | (file.ino & ((1ULL << INODE_LOW_BITS) - 1));
 }
 
+void guest_inode_adopt(Broker *broker, uint64_t inode, FileId file)
+{
+    uint64_t i = (inode >> INODE_LOW_BITS) - 1;
+    if (i < broker->inode_range_count && broker->inode_ranges[i].dev == MADE_UP_DEVICE)
+        broker->inode_ranges[i].dev = file.dev;
+}
+
 struct fuse_attr guest_attributes(Broker *broker, const struct stat *st)
 {
     return (struct fuse_attr){
@@ -59,27 +66,32 @@ static struct stat made_up_folder(ino_t ino)
         .st_dev = MADE_UP_DEVICE, .st_ino = ino, .st_mode = S_IFDIR | 0755, .st_nlink = 1};
 }
 
-int stat_as_seen(const Broker *broker, const Spot *spot, struct stat *ret_st)
+int stat_adjust(const Broker *broker, const Spot *spot, int status, struct stat *st)
 {
-    int r = spot_stat(spot, ret_st);
-    if (r == 0 && !type_is_served(ret_st->st_mode))
+    int r = status;
+    if (r == 0 && !type_is_served(st->st_mode))
         r = -ENOENT;
-    if (r == 0 && (spot->origin || S_ISDIR(ret_st->st_mode)))
+    if (r == 0 && (spot->origin || S_ISDIR(st->st_mode)))
         return 0;
 
     for (size_t i = 0; i < broker->shares.count; i++) {
         const char *rest = share_mounted_beneath(&broker->shares.items[i], spot);
         if (rest && (r < 0 || rest[0])) {
             /* The first share beneath it, and how much of that one's target it is. */
-            *ret_st = made_up_folder((i + 1) * PATH_MAX + strlen(spot->guest));
+            *st = made_up_folder((i + 1) * PATH_MAX + strlen(spot->guest));
             return 0;
         }
     }
     if (r < 0 && !spot->origin && strcmp(spot->guest, "/") == 0) {
-        *ret_st = made_up_folder(FUSE_ROOT_ID + 1);
+        *st = made_up_folder(FUSE_ROOT_ID + 1);
         return 0;
     }
     return r;
+}
+
+int stat_as_seen(const Broker *broker, const Spot *spot, struct stat *ret_st)
+{
+    return stat_adjust(broker, spot, spot_stat(spot, ret_st), ret_st);
 }
 
 int stat_node(Broker *broker, const Node *node, const Spot *spot, struct stat *ret_st)
@@ -107,6 +119,22 @@ int handle_getattr(Broker *broker, const Request *request)
     return REPLY(request, out);
 }
 
+int access_as_seen(const Broker *broker, const Spot *spot, const struct stat *st, int mask)
+{
+    Bars bars = judge_spot(&broker->judge, spot);
+    /* Of a folder the question is whether names can be made in it, as they can in .git. */
+    Bars barring = S_ISDIR(st->st_mode) ? BARS_WRITING & ~BAR_OBEYED : BARS_WRITING;
+    if ((mask & W_OK) && (bars & barring))
+        return bars & BAR_READ_ONLY ? -EROFS : -EACCES;
+    /* The host would say no for every file, because the jail's mounts are noexec. */
+    if ((mask & X_OK) && !S_ISDIR(st->st_mode)) {
+        if (!(st->st_mode & (S_IXUSR | S_IXGRP | S_IXOTH)))
+            return -EACCES;
+        mask &= ~X_OK;
+    }
+    return st->st_dev == MADE_UP_DEVICE ? 0 : spot_access(spot, mask);
+}
+
 int handle_access(Broker *broker, const Request *request)
 {
     int mask = (int)(request->in.access.mask & (R_OK | W_OK | X_OK));
@@ -117,27 +145,7 @@ int handle_access(Broker *broker, const Request *request)
     int r = locate_node(broker, request->node, &spot);
     if (r == 0)
         r = stat_node(broker, request->node, &spot, &st);
-    if (r < 0)
-        return r;
-
-    Bars bars = judge_spot(&broker->judge, &spot);
-    /* Of a folder the question is whether names can be made in it, as they can in .git. */
-    Bars barring = S_ISDIR(st.st_mode) ? BARS_WRITING & ~BAR_OBEYED : BARS_WRITING;
-    if ((mask & W_OK) && (bars & barring))
-        return bars & BAR_READ_ONLY ? -EROFS : -EACCES;
-    /* The host would say no for every file, because the jail's mounts are noexec. */
-    if ((mask & X_OK) && !S_ISDIR(st.st_mode)) {
-        if (!(st.st_mode & (S_IXUSR | S_IXGRP | S_IXOTH)))
-            return -EACCES;
-        mask &= ~X_OK;
-    }
-    if (st.st_dev == MADE_UP_DEVICE)
-        return 0;
-    AUTO_ENTRY Entry entry = NO_ENTRY;
-    r = spot_entry(&spot, &entry);
-    if (r < 0)
-        return r;
-    return faccessat(entry.folder_fd, entry.name, mask, AT_SYMLINK_NOFOLLOW) < 0 ? -errno : 0;
+    return r < 0 ? r : access_as_seen(broker, &spot, &st, mask);
 }
 
 int handle_statfs(Broker *broker, const Request *request)

@@ -106,7 +106,7 @@ static int read_text(Reader *body, size_t max_size, const char **ret_text)
     return size > max_size ? -ENAMETOOLONG : 0;
 }
 
-static int read_name(Reader *body, const char **ret_name)
+int read_name(Reader *body, const char **ret_name)
 {
     int r = read_text(body, NAME_MAX, ret_name);
     if (r < 0)
@@ -143,7 +143,9 @@ static int dispatch(Broker *broker, const struct fuse_in_header *header, Reader 
     if (!request.node && !shape->nodeless)
         return -ESTALE;
 
+    size_t start = out->size;
     r = shape->handler(broker, &request);
+    watch_reply(broker, &request, r, (Span){out->data + start, out->size - start});
     /* A folder on the way has become a link. This makes the guest look the path up again. */
     if (r == -ELOOP)
         return -ESTALE;
@@ -217,6 +219,7 @@ void broker_free(Broker *broker)
     HASH_CLEAR(hh, broker->own_links);
     while (next)
         free(MOVE_VALUE(next, next->hh.next));
+    broker_stop_noting(broker);
     locks_free(broker);
     close_fd(&broker->system_fd);
     nodes_free(&broker->nodes);

@@ -19,3 +19,14 @@ int broker_serve(Broker *broker, Span input, Buf *out, Error *err);
 /* Whether a request waits for a lock. If so, call broker_retry() now and then. */
 bool broker_is_waiting(const Broker *broker);
 void broker_retry(Broker *broker, Buf *out);
+
+/* Before the first request: notes what the guest learns, so that the broker can be saved. */
+void broker_start_noting(Broker *broker);
+void broker_stop_noting(Broker *broker);
+/* Fills an empty `ret_state`, or returns false if no later session could go on from here. */
+bool broker_save(Broker *broker, Buf *ret_state);
+/*
+ * Makes a new broker go on from `state`, noting, and puts the saved session's opens on record. If
+ * the state is damaged or the host has changed, returns false, and the broker can only be freed.
+ */
+bool broker_restore(Broker *broker, Span state);

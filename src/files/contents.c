@@ -9,6 +9,11 @@ enum {
     NO_HANDLE = 0
 };
 
+bool open_writes(uint32_t flags)
+{
+    return (flags & O_ACCMODE) != O_RDONLY || (flags & O_TRUNC);
+}
+
 int open_node(const Node *node, const Spot *spot, int flags)
 {
     AUTO_CLOSE int fd = spot_open(spot, flags, 0);
@@ -53,7 +58,7 @@ int reply_handle(Broker *broker, const Request *request, Node *node, int fd, boo
 
 int reply_open(Broker *broker, const Request *request, Node *node, uint32_t flags)
 {
-    bool writes = (flags & O_ACCMODE) != O_RDONLY || (flags & O_TRUNC);
+    bool writes = open_writes(flags);
     Spot spot;
     struct stat st;
     int r = S_ISREG(node->type) ? locate_node(broker, node, &spot) : -EINVAL;

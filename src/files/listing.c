@@ -87,26 +87,69 @@ static int list_top(Listing *listing)
     return r;
 }
 
+static int list_spot(Listing *listing, const Spot *spot, const struct stat *st, FileId parent)
+{
+    search_aliases_once(listing->broker, spot);
+    listing->dev = st->st_dev;
+    int r = add_entry(listing, ".", S_IFDIR, file_id(st));
+    if (r == 0)
+        r = add_entry(listing, "..", S_IFDIR, parent);
+    if (r == 0)
+        r = add_mounts(listing, spot);
+    if (r < 0 || st->st_dev == MADE_UP_DEVICE)
+        return r;
+    return spot_list(&listing->broker->shares, spot, add_host_entry, listing);
+}
+
 static int list_folder(Listing *listing, const Node *node)
 {
-    Broker *broker = listing->broker;
     Spot spot;
     struct stat st = {0};
-    int r = locate_node(broker, node, &spot);
+    int r = locate_node(listing->broker, node, &spot);
     if (r == 0)
-        r = stat_node(broker, node, &spot, &st);
-    if (r < 0)
-        return r;
-    search_aliases_once(broker, &spot);
-    listing->dev = st.st_dev;
-    r = add_entry(listing, ".", S_IFDIR, file_id(&st));
+        r = stat_node(listing->broker, node, &spot, &st);
+    return r < 0 ? r : list_spot(listing, &spot, &st, node->parent->file);
+}
+
+/* Takes the next whole entry, or fails the reader. */
+static Span read_entry(Reader *entries, struct fuse_dirent *ret_entry)
+{
+    Reader peek = *entries;
+    reader_copy(&peek, ret_entry, FUSE_NAME_OFFSET);
+    return reader_raw(entries, FUSE_DIRENT_SIZE(ret_entry));
+}
+
+static int compare_texts(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+void listing_names(Span entries, Buf *out)
+{
+    AUTO_STRLIST StrList names = {0};
+    for (Reader reader = reader_of(entries); reader.rest.size > 0 && !reader.failed;) {
+        struct fuse_dirent entry;
+        Span whole = read_entry(&reader, &entry);
+        if (!reader.failed)
+            strlist_take(&names, xasprintf("%x%.*s/", entry.type, (int)entry.namelen,
+                                           whole.data + FUSE_NAME_OFFSET));
+    }
+    if (names.items)
+        qsort(names.items, names.count, sizeof(char *), compare_texts);
+    STRLIST_FOREACH (name, &names)
+        buf_add_text(out, name);
+}
+
+int listing_names_at(Broker *broker, const Spot *spot, const struct stat *st, Buf *out)
+{
+    AUTO_BUF Buf entries = {0};
+    Listing listing = {broker, &entries};
+    int r = list_spot(&listing, spot, st, file_id(st));
+    strlist_free(&listing.mounts);
+    broker->listing_bytes -= entries.size;
     if (r == 0)
-        r = add_entry(listing, "..", S_IFDIR, node->parent->file);
-    if (r == 0)
-        r = add_mounts(listing, &spot);
-    if (r < 0 || st.st_dev == MADE_UP_DEVICE)
-        return r;
-    return spot_list(&broker->shares, &spot, add_host_entry, listing);
+        listing_names(buf_span(&entries), out);
+    return r;
 }
 
 void listing_drop(Broker *broker, Handle *handle)
@@ -123,6 +166,7 @@ static int refresh(Broker *broker, Handle *handle)
     strlist_free(&listing.mounts);
     if (r < 0)
         listing_drop(broker, handle);
+    watch_listing(broker, handle->node, r, buf_span(&handle->listing));
     return r;
 }
 
@@ -162,9 +206,7 @@ int handle_readdir(Broker *broker, const Request *request)
     size_t room = in->size < FILES_MAX_IO_BYTES ? in->size : FILES_MAX_IO_BYTES;
     while (true) {
         struct fuse_dirent entry;
-        Reader peek = entries;
-        reader_copy(&peek, &entry, FUSE_NAME_OFFSET);
-        Span whole = reader_raw(&entries, FUSE_DIRENT_SIZE(&entry));
+        Span whole = read_entry(&entries, &entry);
         if (entries.failed || whole.size > room)
             return 0;
         buf_add_span(request->out, whole);

@@ -101,7 +101,7 @@ static int lock_range(Broker *broker, const Handle *handle, const struct fuse_lk
 
 static int try_lock(Broker *broker, const struct fuse_lk_in *in)
 {
-    const Handle *handle = handles_get(&broker->nodes, in->fh);
+    Handle *handle = handles_get(&broker->nodes, in->fh);
     struct flock range;
     int r = handle && handle->fd >= 0 ? read_range(&in->lk, &range) : -EBADF;
     if (r < 0)
@@ -109,7 +109,10 @@ static int try_lock(Broker *broker, const struct fuse_lk_in *in)
     if (!(in->lk_flags & FUSE_LK_FLOCK))
         return lock_range(broker, handle, in, &range);
     static const int KINDS[] = {[F_RDLCK] = LOCK_SH, [F_WRLCK] = LOCK_EX, [F_UNLCK] = LOCK_UN};
-    return flock(handle->fd, KINDS[range.l_type] | LOCK_NB) < 0 ? -errno : 0;
+    if (flock(handle->fd, KINDS[range.l_type] | LOCK_NB) < 0)
+        return -errno;
+    handle->flocked = range.l_type != F_UNLCK;
+    return 0;
 }
 
 int handle_setlk(Broker *broker, const Request *request)

@@ -40,7 +40,7 @@ int locate_child(Broker *broker, const Node *parent, const char *name, Spot *ret
     return r;
 }
 
-static int locate_in_top(const Broker *broker, const char *name, Spot *ret_spot)
+int locate_in_top(const Broker *broker, const char *name, Spot *ret_spot)
 {
     if (strcmp(name, "root") == 0)
         return shares_locate(&broker->shares, NULL, "", ret_spot);
@@ -75,14 +75,19 @@ int reply_entry(Broker *broker, const Request *request, const Spot *spot, Node *
     return REPLY(request, out);
 }
 
+void refuse_lookup(Broker *broker, const Spot *spot, Bars bars)
+{
+    struct stat st;
+    if (spot_stat(spot, &st) == 0)
+        record_denied(&broker->recorder, &(Action){OP_LOOKUP, spot}, spot, bars & BARS_HIDING);
+}
+
 static int look_up(Broker *broker, const Request *request, const Spot *spot)
 {
     Bars bars = judge_spot(&broker->judge, spot);
     if (!judge_hides(&broker->judge, spot, bars))
         return reply_entry(broker, request, spot, NULL);
-    struct stat st;
-    if (spot_stat(spot, &st) == 0)
-        record_denied(&broker->recorder, &(Action){OP_LOOKUP, spot}, spot, bars & BARS_HIDING);
+    refuse_lookup(broker, spot, bars);
     return -ENOENT;
 }
 

@@ -42,7 +42,38 @@ static int start(Broker **ret_broker, Error *err)
     return broker_new(&setup, paths.items, (Reporter){report_file, report_notice}, ret_broker, err);
 }
 
-/* These two return false once the machine or the monitor is gone. */
+/* Returns 1 if the broker can serve, 0 if the saved state no longer holds, or a negative errno. */
+static int begin(Broker *broker, Error *err)
+{
+    AUTO_BUF Buf payload = {0};
+    uint32_t type;
+    int r = frame_receive(FD_MONITOR, FILES_MAX_MESSAGE_BYTES, &type, &payload, NULL);
+    if (r == -ENODATA)
+        return 0;
+    Reader reader = reader_of(buf_span(&payload));
+    bool noting = reader_below(&reader, 2);
+    Span state = reader_bytes(&reader, FILES_MAX_STATE_BYTES);
+    if (r >= 0)
+        r = type == FILES_BEGIN ? reader_finish(&reader) : -EBADMSG;
+    if (r < 0)
+        return error_sys(err, r, "the file broker cannot read how to begin");
+    if (state.size == 0)
+        broker_start_noting(broker);
+    uint32_t serves = state.size == 0 || broker_restore(broker, state);
+    r = frame_send(FD_MONITOR, FILES_READY, (Span){(char *)&serves, sizeof(serves)}, -1);
+    if (!noting)
+        broker_stop_noting(broker);
+    return r >= 0 && serves;
+}
+
+static void await_end(void)
+{
+    char ignored[64];
+    while (read(FD_MONITOR, ignored, sizeof(ignored)) > 0)
+        ;
+}
+
+/* These three return false once the machine or the monitor is gone. */
 static bool send_replies(Buf *out)
 {
     int r = write_all(FD_FILES, out->data, out->size);
@@ -50,36 +81,65 @@ static bool send_replies(Buf *out)
     return r == 0;
 }
 
-static bool await_requests(Buf *input, int timeout_ms)
+static bool receive_requests(Buf *input)
 {
-    struct pollfd watched[] = {{FD_FILES, POLLIN, 0}, {FD_MONITOR, POLLIN, 0}};
-    if (poll(watched, COUNT_OF(watched), timeout_ms) < 0)
-        return errno == EINTR;
-    if (watched[1].revents || !watched[0].revents)
-        return !watched[1].revents;
     ssize_t size = read(FD_FILES, buf_reserve(input, FILES_MAX_IO_BYTES), FILES_MAX_IO_BYTES);
     if (size > 0)
         buf_commit(input, (size_t)size);
     return size > 0 || (size < 0 && (errno == EINTR || errno == EAGAIN));
 }
 
+static bool obey_monitor(Broker *broker, bool amid_request)
+{
+    AUTO_BUF Buf payload = {0};
+    uint32_t type;
+    if (frame_receive(FD_MONITOR, 0, &type, &payload, NULL) < 0)
+        return false;
+    if (type == FILES_STOP_NOTING)
+        broker_stop_noting(broker);
+    if (type != FILES_SAVE)
+        return type == FILES_STOP_NOTING;
+    AUTO_BUF Buf state = {0};
+    if (!amid_request)
+        broker_save(broker, &state);
+    return frame_send(FD_MONITOR, FILES_SAVED, buf_span(&state), -1) >= 0;
+}
+
+/* Answers every whole request. Returns 1 to go on, 0 if the machine is gone, or a negative errno.
+ */
+static int answer_requests(Broker *broker, Buf *input, Buf *out, Error *err)
+{
+    int size;
+    do {
+        size = broker_serve(broker, buf_span(input), out, err);
+        if (size < 0)
+            return size;
+        buf_consume(input, (size_t)size);
+        if (size == 0)
+            broker_retry(broker, out);
+        if (!send_replies(out))
+            return 0;
+    } while (size > 0);
+    return 1;
+}
+
 static int serve(Broker *broker, Error *err)
 {
     AUTO_BUF Buf input = {0};
     AUTO_BUF Buf out = {0};
-    while (send_replies(&out)) {
-        int size = broker_serve(broker, buf_span(&input), &out, err);
-        if (size < 0)
-            return size;
-        buf_consume(&input, (size_t)size);
-        if (size > 0)
-            continue;
-        broker_retry(broker, &out);
-        if (out.size == 0 &&
-            !await_requests(&input, broker_is_waiting(broker) ? LOCK_RETRY_MS : -1))
-            break;
+    while (true) {
+        struct pollfd watched[] = {{FD_FILES, POLLIN, 0}, {FD_MONITOR, POLLIN, 0}};
+        if (poll(watched, COUNT_OF(watched), broker_is_waiting(broker) ? LOCK_RETRY_MS : -1) < 0 &&
+            errno != EINTR)
+            return error_sys(err, -errno, "the file broker cannot wait for requests");
+        if (watched[0].revents && !receive_requests(&input))
+            return 0;
+        int r = answer_requests(broker, &input, &out, err);
+        if (r <= 0)
+            return r;
+        if (watched[1].revents && !obey_monitor(broker, input.size > 0))
+            return 0;
     }
-    return 0;
 }
 
 int main(void)
@@ -89,7 +149,11 @@ int main(void)
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     int r = start(&broker, &err);
-    if (r == 0 && frame_send(FD_MONITOR, FILES_READY, span_of(""), -1) >= 0)
+    if (r == 0)
+        r = begin(broker, &err);
+    if (r == 0)
+        await_end();
+    if (r > 0)
         r = serve(broker, &err);
     if (r < 0)
         child_fail(&err);

@@ -10,10 +10,14 @@ files_sources = files(
   'locks.c',
   'lookup.c',
   'nodes.c',
+  'notes.c',
   'permit.c',
+  'recheck.c',
   'record.c',
   'repository.c',
   'rules.c',
   'shares.c',
+  'state.c',
+  'watch.c',
 )
 files_programs = {'fourwalls-files': files('main.c')}

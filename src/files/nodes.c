@@ -24,10 +24,10 @@ static void attach(Nodes *nodes, Node *node, Node *parent, const char *name)
     HASH_ADD_KEYPTR(by_key, nodes->by_key, key, strlen(key), node);
 }
 
-static Node *add(Nodes *nodes, mode_t type)
+static Node *add(Nodes *nodes, uint64_t id, mode_t type)
 {
     Node *node = NEW(Node);
-    node->id = ++nodes->last_id;
+    node->id = id;
     node->type = type;
     HASH_ADD(by_id, nodes->by_id, id, sizeof(node->id), node);
     return node;
@@ -50,8 +50,8 @@ static void collect(Nodes *nodes, Node *node)
 
 void nodes_init(Nodes *nodes)
 {
-    *nodes = (Nodes){.last_id = FUSE_ROOT_ID - 1};
-    add(nodes, S_IFDIR)->file.ino = FUSE_ROOT_ID;
+    *nodes = (Nodes){.last_id = FUSE_ROOT_ID};
+    add(nodes, FUSE_ROOT_ID, S_IFDIR)->file.ino = FUSE_ROOT_ID;
 }
 
 void nodes_free(Nodes *nodes)
@@ -96,11 +96,18 @@ Node *nodes_look_up(Nodes *nodes, Node *parent, const char *name, const struct s
         if (nodes_full(nodes))
             return NULL;
         nodes_detach(nodes, node);
-        node = add(nodes, st->st_mode & S_IFMT);
+        node = add(nodes, ++nodes->last_id, st->st_mode & S_IFMT);
         attach(nodes, node, parent, name);
     }
     node->file = file_id(st);
     node->lookups++;
+    return node;
+}
+
+Node *nodes_restore(Nodes *nodes, uint64_t id, Node *parent, const char *name)
+{
+    Node *node = add(nodes, id, 0);
+    attach(nodes, node, parent, name);
     return node;
 }
 
@@ -148,6 +155,13 @@ bool node_is_named(const Node *node)
     return !node;
 }
 
+const OpenShare *node_origin(const Node *node)
+{
+    while (node->parent && node->parent->parent)
+        node = node->parent;
+    return node->origin;
+}
+
 int node_locate(const Node *node, const Shares *shares, Spot *ret_spot)
 {
     if (!node->parent)
@@ -172,12 +186,19 @@ bool handles_full(const Nodes *nodes)
     return HASH_COUNT(nodes->handles) >= HANDLES_MAX;
 }
 
-Handle *handles_add(Nodes *nodes, Node *node, int fd, bool writable)
+Handle *handles_restore(Nodes *nodes, uint64_t id, Node *node, int fd)
 {
     Handle *handle = NEW(Handle);
-    *handle = (Handle){.id = ++nodes->last_id, .node = node, .fd = fd, .writable = writable};
+    *handle = (Handle){.id = id, .node = node, .fd = fd};
     HASH_ADD(hh, nodes->handles, id, sizeof(handle->id), handle);
     DL_APPEND(node->handles, handle);
+    return handle;
+}
+
+Handle *handles_add(Nodes *nodes, Node *node, int fd, bool writable)
+{
+    Handle *handle = handles_restore(nodes, ++nodes->last_id, node, fd);
+    handle->writable = writable;
     return handle;
 }
 

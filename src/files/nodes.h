@@ -17,6 +17,7 @@ typedef struct {
 
 typedef struct Node Node;
 typedef struct Handle Handle;
+typedef struct Sight Sight;
 
 struct Node {
     uint64_t id;
@@ -31,6 +32,7 @@ struct Node {
     uint64_t lookups; /* that the guest has yet to forget */
     size_t child_count;
     Handle *handles;
+    Sight *sight; /* valid only while the broker has its notes */
     UT_hash_handle by_id;
     UT_hash_handle by_key;
 };
@@ -40,6 +42,7 @@ struct Handle {
     Node *node;
     int fd; /* -1 for a folder */
     bool writable;
+    bool flocked;
     Buf listing; /* of a folder: FUSE's entries, as they were when it was read from the start */
     Handle *prev;
     Handle *next;
@@ -72,6 +75,8 @@ Node *nodes_child(const Nodes *nodes, const Node *parent, const char *name);
 bool nodes_full(const Nodes *nodes);
 /* Counts a lookup of `name`, which `st` describes. NULL if that takes a node past the limit. */
 Node *nodes_look_up(Nodes *nodes, Node *parent, const char *name, const struct stat *st);
+/* Adds a node under a free id and name. The caller fills in the rest. */
+Node *nodes_restore(Nodes *nodes, uint64_t id, Node *parent, const char *name);
 void nodes_forget(Nodes *nodes, Node *node, uint64_t lookups);
 /* Both take a NULL node. A move needs the new name to be free. */
 void nodes_detach(Nodes *nodes, Node *node);
@@ -81,11 +86,15 @@ void nodes_move(Nodes *nodes, Node *node, Node *parent, const char *name);
 bool node_matches(const Node *node, const struct stat *st);
 /* Whether neither the node nor a parent is detached. */
 bool node_is_named(const Node *node);
+/* The share through which the guest came to the node; NULL for "root". */
+const OpenShare *node_origin(const Node *node);
 /* Finds where a node other than the top folder is, or last was. */
 int node_locate(const Node *node, const Shares *shares, Spot *ret_spot);
 
 bool handles_full(const Nodes *nodes);
 /* Takes over `fd`. */
 Handle *handles_add(Nodes *nodes, Node *node, int fd, bool writable);
+/* The same for a read-only handle under a free id. */
+Handle *handles_restore(Nodes *nodes, uint64_t id, Node *node, int fd);
 Handle *handles_get(const Nodes *nodes, uint64_t id);
 void handles_remove(Nodes *nodes, Handle *handle);

@@ -70,7 +70,7 @@ static void report(const Recorder *recorder, const Action *action, const char *d
 
 void record_allowed(Recorder *recorder, const Action *action)
 {
-    if (action->spot->origin)
+    if (action->spot->origin && !recorder->muted)
         report(recorder, action, "");
 }
 
@@ -129,7 +129,7 @@ int record_denied(Recorder *recorder, const Action *action, const Spot *barred, 
     const Refusal *refusal = REFUSALS;
     while (!(refusal->bar & bars) && refusal < REFUSALS + COUNT_OF(REFUSALS) - 1)
         refusal++;
-    if (action->spot->origin && barred->origin) {
+    if (action->spot->origin && barred->origin && !recorder->muted) {
         report(recorder, action, refusal->reason);
         explain(recorder, action->op, barred, refusal, bars);
     }

@@ -16,6 +16,7 @@ typedef struct {
 typedef struct {
     Reporter reporter;
     StrList explained; /* guest paths */
+    bool muted;        /* while a decision is only tried out */
 } Recorder;
 
 typedef enum {

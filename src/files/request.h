@@ -4,7 +4,7 @@
 
 #include "files/broker.h"
 #include "files/judge.h"
-#include "files/nodes.h"
+#include "files/notes.h"
 
 enum {
     LOCKS_MAX_OWNERS = 1024,
@@ -47,11 +47,13 @@ struct Broker {
     Judge judge;
     Recorder recorder;
     Nodes nodes;
+    Notes *notes; /* NULL if it will not be saved, or cannot be */
     bool started;
     bool searched;  /* for aliases */
     bool direct_io; /* the guest can map a file that bypasses its page cache */
 
-    FileId inode_ranges[INODE_RANGES_MAX]; /* a device, and the high bits of its inode numbers */
+    /* A device, or MADE_UP_DEVICE until it is known, and the high bits of its inode numbers. */
+    FileId inode_ranges[INODE_RANGES_MAX];
     size_t inode_range_count;
     size_t listing_bytes;
     OwnLinks *own_links;
@@ -105,6 +107,8 @@ typedef int Handler(Broker *broker, const Request *request);
 
 /* Appends a whole reply without a body. */
 void reply_status(Buf *out, uint64_t unique, int status);
+/* Borrows one component of a path, which ends in a NUL. */
+int read_name(Reader *body, const char **ret_name);
 
 /* lookup.c */
 Handler handle_lookup, handle_forget, handle_batch_forget, handle_readlink;
@@ -112,6 +116,9 @@ Handler handle_lookup, handle_forget, handle_batch_forget, handle_readlink;
 void search_aliases_once(Broker *broker, const Spot *spot);
 /* Finds `name` in the folder `parent`, which must still have a name itself. */
 int locate_child(Broker *broker, const Node *parent, const char *name, Spot *ret_spot);
+int locate_in_top(const Broker *broker, const char *name, Spot *ret_spot);
+/* Records the lookup of a hidden name, if that exists. */
+void refuse_lookup(Broker *broker, const Spot *spot, Bars bars);
 /* Finds a node that must still have a name. */
 int locate_node(Broker *broker, const Node *node, Spot *ret_spot);
 /* Counts a lookup of the request's name, and appends the entry. `ret_node` may be NULL. */
@@ -121,9 +128,14 @@ int reply_entry(Broker *broker, const Request *request, const Spot *spot, Node *
 Handler handle_getattr, handle_access, handle_statfs;
 /* Like spot_stat(), but also finds the folders that exist only to hold a share. */
 int stat_as_seen(const Broker *broker, const Spot *spot, struct stat *ret_st);
+/* The same, given what spot_stat() returned and found. */
+int stat_adjust(const Broker *broker, const Spot *spot, int status, struct stat *st);
+int access_as_seen(const Broker *broker, const Spot *spot, const struct stat *st, int mask);
 /* Inspects a node by a handle if it has one, else by its name. */
 int stat_node(Broker *broker, const Node *node, const Spot *spot, struct stat *ret_st);
 uint64_t guest_inode(Broker *broker, FileId file);
+/* Learns which device now holds what a saved guest knows as `inode`. */
+void guest_inode_adopt(Broker *broker, uint64_t inode, FileId file);
 struct fuse_attr guest_attributes(Broker *broker, const struct stat *st);
 /* How long the guest may keep what it learns of `spot`. */
 uint64_t cache_seconds(const Spot *spot);
@@ -131,9 +143,14 @@ uint64_t cache_seconds(const Spot *spot);
 /* listing.c */
 Handler handle_opendir, handle_readdir;
 void listing_drop(Broker *broker, Handle *handle);
+/* Appends the types and names in a listing, in an order of their own. */
+void listing_names(Span entries, Buf *out);
+/* The same for the folder that `st` describes, as it is now. */
+int listing_names_at(Broker *broker, const Spot *spot, const struct stat *st, Buf *out);
 
 /* contents.c */
 Handler handle_open, handle_read, handle_fsync, handle_fsyncdir, handle_release;
+bool open_writes(uint32_t flags);
 /* Opens the file that `node` stands for; -ESTALE if its name now means another. */
 int open_node(const Node *node, const Spot *spot, int flags);
 /* Judges, records and opens an existing file, and appends the handle. */
@@ -150,3 +167,13 @@ int change_size(int fd, uint64_t size);
 Handler handle_getlk, handle_setlk, handle_flush, handle_interrupt;
 void locks_release_handle(Broker *broker, const Handle *handle);
 void locks_free(Broker *broker);
+
+/* watch.c */
+void watch_reply(Broker *broker, const Request *request, int status, Span reply);
+void watch_listing(Broker *broker, const Node *node, int status, Span entries);
+
+/* recheck.c */
+/* Whether the guest would get the same answers now. Puts nothing on record. */
+bool notes_hold(Broker *broker);
+/* After that, judges and records each open and refusal again. False if one now goes otherwise. */
+bool notes_put_on_record(Broker *broker);

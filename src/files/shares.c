@@ -186,6 +186,15 @@ void entry_close(Entry *entry)
     close_fd(&entry->folder_fd);
 }
 
+int spot_access(const Spot *spot, int mask)
+{
+    AUTO_ENTRY Entry entry = NO_ENTRY;
+    int r = spot_entry(spot, &entry);
+    if (r < 0)
+        return r;
+    return faccessat(entry.folder_fd, entry.name, mask, AT_SYMLINK_NOFOLLOW) < 0 ? -errno : 0;
+}
+
 int spot_read_link(const Spot *spot, char *ret_target)
 {
     AUTO_CLOSE int fd = spot_open(spot, O_PATH, 0);

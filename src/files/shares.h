@@ -61,6 +61,7 @@ const char *share_mounted_beneath(const OpenShare *share, const Spot *spot);
 /* These follow no link and return a negative errno. */
 int spot_open(const Spot *spot, int flags, mode_t mode);
 int spot_stat(const Spot *spot, struct stat *ret_st);
+int spot_access(const Spot *spot, int mask);
 int spot_entry(const Spot *spot, Entry *ret_entry);
 void entry_close(Entry *entry);
 /* Reads a link into PATH_MAX bytes, with a NUL. */

@@ -167,15 +167,24 @@ static inline Span with_nul(const char *text)
     return (Span){text, strlen(text) + 1};
 }
 
-/* Starts a session on the shares so far. The caller frees any earlier one. */
-static inline void guest_start(void)
+/* A broker for the shares so far. */
+static inline Broker *new_broker(void)
 {
+    Broker *broker;
     AUTO_STRLIST StrList paths = {0};
     for (size_t i = 0; i < guest.setup.share_count; i++)
         strlist_add(&paths, guest.setup.shares[i].source);
     Error err;
     Reporter reporter = {on_file, on_notice};
-    assert_ok(broker_new(&guest.setup, paths.items, reporter, &guest.broker, &err));
+    assert_ok(broker_new(&guest.setup, paths.items, reporter, &broker, &err));
+    return broker;
+}
+
+/* Starts a session, which takes notes as most real ones do. The caller frees any earlier one. */
+static inline void guest_start(void)
+{
+    guest.broker = new_broker();
+    broker_start_noting(guest.broker);
     struct fuse_init_in init = {7, 41, 128 * 1024, UINT32_MAX, UINT32_MAX};
     assert_ok(send_request(FUSE_INIT, 0, BYTES_OF(init), NOTHING));
 }
