@@ -167,7 +167,8 @@ static int start_vmm(Machine *machine, const MachineSpec *spec, Error *err)
     };
     for (Port port = PORT_CONTROL; port < PORT_END; port++)
         child.fds[QEMU_FD_PORTS + port] = spec->port_fds[port];
-    r = process_start(machine->loop, &child, "the machine", on_vmm_end, machine, &machine->vmm, err);
+    r = process_start(machine->loop, &child, "the machine", on_vmm_end, machine, &machine->vmm,
+                      err);
     if (r == 0)
         machine->qmp = stream_new(machine->loop, MOVE_FD(qmp_fd), 0, &QMP, machine);
     return r;

@@ -39,7 +39,8 @@ static bool read_parts(Snapshot *snapshot)
 {
     struct stat st;
     Header header;
-    if (fstat(snapshot->fd, &st) < 0 || !S_ISREG(st.st_mode) || st.st_mtim.tv_sec != SEALED_TIME_S ||
+    if (fstat(snapshot->fd, &st) < 0 || !S_ISREG(st.st_mode) ||
+        st.st_mtim.tv_sec != SEALED_TIME_S ||
         lseek(snapshot->fd, (off_t)snapshot->memory_bytes, SEEK_SET) < 0 ||
         read_exact(snapshot->fd, &header, sizeof(header)) < 0 ||
         memcmp(header.magic, MAGIC, sizeof(MAGIC)) != 0 ||

@@ -51,9 +51,10 @@ bool arch_is_kernel(Span start)
 void arch_add_board(Isolation tier, StrList *argv)
 {
     /* Nehalem is x86-64-v2, which distributions and prebuilt addons assume. */
-    strlist_add_all(argv, (char *[]){"-machine", "microvm,memory-backend=ram,rtc=on,suppress-vmdesc=on", "-cpu",
-                                     tier == ISOLATION_KVM ? "host" : "Nehalem", "-global",
-                                     "virtio-mmio.force-legacy=false", NULL});
+    strlist_add_all(argv,
+                    (char *[]){"-machine", "microvm,memory-backend=ram,rtc=on,suppress-vmdesc=on",
+                               "-cpu", tier == ISOLATION_KVM ? "host" : "Nehalem", "-global",
+                               "virtio-mmio.force-legacy=false", NULL});
 }
 
 typedef struct {

@@ -17,6 +17,7 @@ struct AgentLink {
     void *context;
     unsigned expected; /* the BIT of each message that may come now; any other is a failure */
     bool awake;
+    bool connected;
     bool exited;
 };
 
@@ -148,7 +149,8 @@ void agent_launch(AgentLink *link, bool with_hooks, Span guest_launch)
 
 void agent_connect(AgentLink *link)
 {
-    channel_send(link->channel, CONTROL_CONNECT, (Span){0});
+    if (!MOVE_VALUE(link->connected, true))
+        channel_send(link->channel, CONTROL_CONNECT, (Span){0});
 }
 
 void agent_park(AgentLink *link, uint32_t idle_limit_ms)

@@ -149,7 +149,8 @@ static void park(Sandbox *sandbox, uint32_t idle_limit_ms)
 static void proceed(Sandbox *sandbox)
 {
     if (!MOVE_VALUE(sandbox->launched, true)) {
-        agent_launch(sandbox->agent, will_be_saved(sandbox), buf_span(&sandbox->plan->guest_launch));
+        agent_launch(sandbox->agent, will_be_saved(sandbox),
+                     buf_span(&sandbox->plan->guest_launch));
         return;
     }
     if (sandbox->ladder->at == STAGE_BOOTED && will_be_saved(sandbox)) {
@@ -203,10 +204,13 @@ static void give_up_saving(Sandbox *sandbox, bool for_good)
 static void on_stopped(void *context, Span devices)
 {
     Sandbox *sandbox = context;
+    if (!will_be_saved(sandbox))
+        return;
     buf_free(&sandbox->parts[PART_DEVICES]);
     buf_add_span(&sandbox->parts[PART_DEVICES], devices);
     Error err;
-    if (ladder_save(sandbox->ladder, machine_memory_fd(sandbox->machine), sandbox->parts, &err) < 0) {
+    if (ladder_save(sandbox->ladder, machine_memory_fd(sandbox->machine), sandbox->parts, &err) <
+        0) {
         error_prefix(&err, "the next start will be slow, because no snapshot was saved");
         console_write_error(sandbox->commons->console, &err);
     }
@@ -339,7 +343,8 @@ static int on_files_message(void *context, uint32_t type, Reader *payload)
         return 0;
     }
     Span state = reader_bytes(payload, FILES_MAX_STATE_BYTES);
-    if (type != FILES_SAVED || !(sandbox->awaits & AWAITS_FILES_STATE) || reader_finish(payload) < 0)
+    if (type != FILES_SAVED || !(sandbox->awaits & AWAITS_FILES_STATE) ||
+        reader_finish(payload) < 0)
         return -EBADMSG;
     sandbox->awaits &= ~AWAITS_FILES_STATE;
     buf_free(&sandbox->parts[PART_FILES]);
@@ -365,7 +370,8 @@ static int start_files(Sandbox *sandbox, int stream_fd, Error *err)
     const Ladder *ladder = sandbox->ladder;
     AUTO_BUF Buf begin = {0};
     put_u32(&begin, will_be_saved(sandbox) && ladder->top >= STAGE_LOADED);
-    put_bytes(&begin, ladder->snapshot ? buf_span(&ladder->snapshot->parts[PART_FILES]) : (Span){0});
+    put_bytes(&begin,
+              ladder->snapshot ? buf_span(&ladder->snapshot->parts[PART_FILES]) : (Span){0});
     worker_send(sandbox->files, FILES_SETUP, buf_span(&sandbox->plan->files_setup), -1);
     worker_send(sandbox->files, FILES_BEGIN, buf_span(&begin), -1);
     return 0;

@@ -6,6 +6,7 @@
 #include "base/places.h"
 #include "monitor/lifeline.h"
 #include "monitor/supervisor.h"
+#include "monitor/timing.h"
 
 static int plan_and_supervise(Plan *plan, const SupervisorSpec *spec, bool *ret_stopped, Error *err)
 {
@@ -54,14 +55,16 @@ int session_run(const Policy *policy, const SessionRequest *request)
     const SupervisorSpec spec = {request, reads_input ? STDIN_FILENO : -1, STDOUT_FILENO};
     AUTO(host_free) Host host = {0};
     AUTO(launch_free) Launch launch = {0};
+    Plan plan = {policy, &launch, &host, .is_server = request->mode != GATE_PIPE};
     Error err;
     bool stopped;
 
     int r = host_find(policy, &host, &err);
     if (r == 0)
         r = launch_resolve(policy, &(LaunchOptions){false, run_install_scripts}, &launch, &err);
+    timing_mark("resolved");
     if (r == 0)
-        r = plan_and_supervise(&(Plan){policy, &launch, &host}, &spec, &stopped, &err);
+        r = plan_and_supervise(&plan, &spec, &stopped, &err);
     if (r >= 0)
         return r;
     if (request->mode == GATE_RELAY)
@@ -69,15 +72,26 @@ int session_run(const Policy *policy, const SessionRequest *request)
     return error_print(&err);
 }
 
+static int warm(const Policy *policy, const Launch *launch, Error *err)
+{
+    AUTO(host_free) Host host = {0};
+    Plan plan = {policy, launch, &host, .is_server = true};
+    bool stopped;
+    int r = host_find(policy, &host, err);
+    return r < 0 ? r : plan_and_supervise(&plan, &(SupervisorSpec){0}, &stopped, err);
+}
+
 int session_prepare(const Policy *policy, bool update)
 {
     const LaunchOptions options = {update, run_install_scripts, .verify = true};
     AUTO(launch_free) Launch launch = {0};
     Error err;
-    if (launch_resolve(policy, &options, &launch, &err) < 0)
-        return error_print(&err);
-    notice("%s is ready.", launch.name);
-    return 0;
+    int r = launch_resolve(policy, &options, &launch, &err);
+    if (r == 0 && !policy->cold)
+        r = warm(policy, &launch, &err);
+    if (r == 0)
+        notice("%s is ready.", launch.name);
+    return r < 0 ? error_print(&err) : r;
 }
 
 void session_refuse(const Error *err)

@@ -266,7 +266,7 @@ static void run(Supervisor *supervisor)
     }
     timing_mark("gate");
     uv_run(supervisor->commons.loop, UV_RUN_DEFAULT);
-    decide(supervisor, 0, "the server was prepared");
+    decide(supervisor, 0, "the server was loaded");
 }
 
 /* The machines go before the `end` record, so that nothing happens after the record's end. */

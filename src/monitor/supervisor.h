@@ -5,7 +5,7 @@
 
 typedef struct {
     const SessionRequest *request; /* NULL to load and save the server, with no gate */
-    int stdin_fd; /* -1 for none */
+    int stdin_fd;                  /* -1 for none */
     int stdout_fd;
     bool escape_output; /* even where it does not go to a terminal */
 } SupervisorSpec;
