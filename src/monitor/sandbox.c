@@ -342,9 +342,9 @@ static int on_files_message(void *context, uint32_t type, Reader *payload)
         on_files_ready(sandbox, holds);
         return 0;
     }
-    Span state = reader_bytes(payload, FILES_MAX_STATE_BYTES);
+    Span state = payload->rest;
     if (type != FILES_SAVED || !(sandbox->awaits & AWAITS_FILES_STATE) ||
-        reader_finish(payload) < 0)
+        state.size > FILES_MAX_STATE_BYTES)
         return -EBADMSG;
     sandbox->awaits &= ~AWAITS_FILES_STATE;
     buf_free(&sandbox->parts[PART_FILES]);

@@ -27,7 +27,7 @@ typedef enum {
     /* To the monitor. */
     /* u32 1 if it serves; 0, before it waits to be killed, if the saved state no longer holds. */
     FILES_READY,
-    /* Bytes of its state; empty if the guest changed a file or holds what cannot be saved. */
+    /* Its state, bare; empty if the guest changed a file or holds what cannot be saved. */
     FILES_SAVED,
 } FilesType;
 
