@@ -10,6 +10,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     npmrc_add_text(&settings, (Span){(const char *)data, size});
     /* The fuzzer must not choose a file to read. */
     strlist_set_variable(&settings, "cafile=");
+    unsetenv("NODE_EXTRA_CA_CERTS");
     if (npm_config_from_settings(&settings, &config, &err) < 0)
         return 0;
 

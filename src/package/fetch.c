@@ -77,8 +77,12 @@ static int become_npm(const FetchSetup *setup, const Jail *jail, Error *err)
     strlist_take(&argv, xasprintf("--https-proxy=http://127.0.0.1:%d", PROXY_PORT));
     if (setup->ca.size > 0)
         strlist_add(&argv, "--cafile=" CA);
+    /* Without /proc, the loader cannot find libraries that are named relative to the program. */
+    AUTO_FREE char *libraries = path_absolute(setup->node, "../../lib");
+    AUTO_FREE char *library_path = xasprintf("LD_LIBRARY_PATH=%s", libraries);
     char *const env[] = {
-        "HOME=" FETCH_SCRATCH,
+        library_path,
+        ("HOME=" FETCH_SCRATCH),
         "PATH=/nonexistent",
         "NODE_DISABLE_COMPILE_CACHE=1",
         setup->extra_ca.size > 0 ? "NODE_EXTRA_CA_CERTS=" EXTRA_CA : NULL,

@@ -100,12 +100,13 @@ test("a damaged tree is replaced, but not by a changed archive", async () => {
 
 test("versions are chosen as npm does, and each spec has its own lock", async () => {
   const { registry, home, prepare } = await setUp();
-  publishTool(registry, { version: "2.0.0", engines: { node: ">=999" } });
-  assertStatus(await prepare(), 0);
+  publishTool(registry, { version: "1.1.0", engines: { node: ">=999" } });
+  publishTool(registry, { version: "2.0.0" });
+  assertStatus(await prepare([], ["npx", "tool@^1"]), 0);
   assertStatus(await prepare([], ["npx", "tool@latest"]), 0);
   const locks = lockFiles(home).map((file) => JSON.parse(fs.readFileSync(file, "utf8")));
   const chosen = locks.map(({ spec, packages }) => [spec, packages["node_modules/tool"].version]);
-  assert.deepEqual(Object.fromEntries(chosen), { "tool@*": "1.0.0", "tool@latest": "2.0.0" });
+  assert.deepEqual(Object.fromEntries(chosen), { "tool@^1": "1.0.0", "tool@latest": "2.0.0" });
 });
 
 test("ten first starts at once prepare once", async () => {

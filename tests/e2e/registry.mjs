@@ -63,7 +63,9 @@ export class Registry {
   static async start(options = {}) {
     const registry = new Registry();
     const answer = (request, reply) => registry.#answer(request, reply, options.token);
-    const server = options.tls ? https.createServer(options.tls, answer) : http.createServer(answer);
+    const server = options.tls
+      ? https.createServer(options.tls, answer)
+      : http.createServer(answer);
     Object.assign(registry, await listen(server));
     const scheme = options.tls ? "https" : "http";
     registry.url = `${scheme}://${options.host ?? "127.0.0.1"}:${registry.port}/`;
