@@ -32,6 +32,7 @@ static int add_shares(const Plan *plan, FilesSetup *files, Error *err)
         const Share *share = &toolchain->shares[i];
         files_setup_add(files, share->kind, share->source, share->target);
     }
+    strlist_add_all(&files->private_paths, toolchain->private_paths.items);
     for (size_t i = 0; i < policy->grant_count; i++) {
         const Grant *grant = &policy->grants[i];
         ShareKind kind = grant->kind == GRANT_WRITE ? SHARE_WRITE : SHARE_READ;
