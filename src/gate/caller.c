@@ -152,8 +152,7 @@ static int take_result(Caller *caller, Span result, Error *err)
     if (caller->step == CALLER_DISCOVERING)
         return take_discovery(caller, result, err);
     if (caller->step == CALLER_INITIALIZING) {
-        buf_add_text(&caller->to_server,
-                     "{\"jsonrpc\":\"2.0\",\"method\":\"notifications/initialized\"}\n");
+        buf_add_text(&caller->to_server, MESSAGE_INITIALIZED "\n");
         return ask(caller, (Span){0}, err);
     }
     return caller->setup->mode == GATE_CALL ? take_tool_result(caller, result, err)

@@ -12,9 +12,10 @@
 #include "base/sys.h"
 #include "base/text.h"
 #include "gate/caller.h"
-#include "gate/guest.h"
-#include "gate/relay.h"
+#include "gate/machines.h"
 #include "gate/render.h"
+#include "gate/servers.h"
+#include "jail/child.h"
 
 enum {
     /* Past this backlog for one side, the other is not read. */
@@ -36,17 +37,20 @@ typedef enum {
 
 struct Gate {
     const GateSetup *setup;
-    const GateEvents *events;
+    const RelayHost *reports;
+    GateTell *tell;
     void *context;
     uv_prepare_t before_sleep;
     uv_timer_t alarm;
 
     Stream *input; /* NULL with a caller */
     Stream *output;
-    Guest *guest;   /* NULL until there is a machine */
-    Relay *relay;   /* likewise, and always for GATE_PIPE */
-    Caller *caller; /* for GATE_CALL and GATE_LIST */
-    Buf unescaped;  /* GATE_PIPE: the start of a character */
+    Machines machines;
+    Guest *guest;     /* machine 0, once it has come */
+    Relay *relay;     /* NULL for GATE_PIPE */
+    Servers *servers; /* likewise */
+    Caller *caller;   /* for GATE_CALL and GATE_LIST */
+    Buf unescaped;    /* GATE_PIPE: the start of a character */
 
     Phase phase;
     GateOutcome outcome;
@@ -76,7 +80,6 @@ static void ignore_notice(const Error *notice __attribute__((unused)))
 static const RelayHost REPORTING = {
     report_call, report_result, report_notice, report_output, sys_now_us,
 };
-/* Without a machine nothing can happen, and there may be no record or monitor to tell. */
 static const RelayHost SILENT = {ignore_call, ignore_result, ignore_notice, NULL, sys_now_us};
 
 static void print(Gate *gate, Span bytes)
@@ -106,20 +109,25 @@ static void write_to_client(void *context, Span message, bool is_own)
 static void write_to_server(void *context, Span message, bool is_own)
 {
     Gate *gate = context;
-    if (!gate->guest)
-        return;
     gate->own_bytes_to_server += is_own || gate->caller ? message.size : 0;
-    guest_write(gate->guest, message, span_of("\n"));
+    servers_send(gate->servers, message);
 }
 
-static void start_relay(Gate *gate, const RelayHost *host)
+static void start_relay(Gate *gate)
 {
     gate->relay = relay_new(&(RelaySetup){
-        .host = host,
+        .host = gate->reports,
         .to_client = {write_to_client, gate},
         .to_server = {write_to_server, gate},
         .timeout_ms = gate->setup->timeout_ms,
     });
+    gate->servers = servers_new(&gate->machines.host, gate->relay, gate->setup->fresh_calls);
+}
+
+/* NULL for GATE_PIPE, and for a machine that is not wanted. */
+static Greeter *greeter_of(const Gate *gate, uint32_t number)
+{
+    return gate->servers ? servers_find(gate->servers, number) : NULL;
 }
 
 /* Holds back what the next bytes could complete: part of a character, or the CR of a CRLF. */
@@ -137,29 +145,48 @@ static void print_escaped(Gate *gate, Span bytes, bool is_last)
 
 static void on_server_output(void *context, Span bytes)
 {
-    Gate *gate = context;
+    const MachineSlot *slot = context;
+    Gate *gate = slot->context;
     if (gate->phase > PHASE_FINISHING)
         return;
     if (gate->relay)
-        relay_from_server(gate->relay, bytes);
+        greeter_feed(greeter_of(gate, slot->number), bytes);
     else if (gate->setup->to_terminal)
         print_escaped(gate, bytes, false);
     else
         print(gate, bytes);
 }
 
+static void on_server_mark(void *context)
+{
+    const MachineSlot *slot = context;
+    Greeter *greeter = greeter_of(slot->context, slot->number);
+    if (greeter)
+        greeter_mark(greeter);
+}
+
 static void on_server_end(void *context)
 {
-    Gate *gate = context;
-    gate->server_ended = true;
+    const MachineSlot *slot = context;
+    Gate *gate = slot->context;
+    if (slot->number == 0) {
+        gate->server_ended = true;
+        gate->reason_due_us = sys_now_us() + REASON_WAIT_US;
+    }
     if (gate->phase > PHASE_FINISHING)
         return;
-    if (gate->relay) {
-        relay_server_ended(gate->relay);
-        gate->reason_due_us = sys_now_us() + REASON_WAIT_US;
-    } else {
+    if (gate->relay)
+        greeter_end(greeter_of(gate, slot->number), NULL);
+    else
         print_escaped(gate, (Span){0}, true);
-    }
+}
+
+static void on_server_fault(void *context, const Error *fault)
+{
+    const MachineSlot *slot = context;
+    if (slot->number == 0)
+        child_fail(fault);
+    gate_lose(slot->context, slot->number, fault);
 }
 
 static void on_client_data(void *context)
@@ -187,9 +214,12 @@ static void on_client_end(void *context, int error __attribute__((unused)))
 static void close_session(Gate *gate, Phase next, const Error *reason)
 {
     gate->phase = next;
-    if (gate->relay)
+    if (gate->relay) {
         relay_close(gate->relay, reason);
-    if (gate->guest)
+        servers_stop(gate->servers);
+    }
+    const Greeter *first = greeter_of(gate, 0);
+    if (gate->guest && (!first || first->stage < GREETER_PARKING || first->stage == GREETER_OPEN))
         guest_end_input(gate->guest);
 }
 
@@ -201,21 +231,30 @@ static void on_output_end(void *context, int error)
     Error reason;
     (void)error_sys(&reason, error, "cannot write to stdout");
     bool reader_left = error == -EPIPE || error == -ECONNRESET;
-    if (!reader_left && gate->guest)
-        report_notice(&reason);
+    if (!reader_left)
+
+        gate->reports->report_notice(&reason);
     gate->outcome = reader_left ? OUTCOME_CLIENT_GONE : OUTCOME_FAILURE;
     if (gate->input)
         stream_pause(gate->input, true);
     close_session(gate, PHASE_FLUSHING, &reason);
 }
 
-/* Outside the relay's own events, which must not call back into it. */
-static void pass_on_from_caller(Gate *gate)
+static uint64_t earlier(uint64_t a_us, uint64_t b_us)
 {
-    while (gate->caller->to_server.size > 0) {
+    return a_us < b_us ? a_us : b_us;
+}
+
+/* Moves messages until none is left, outside the relay's events, which must not call back. */
+static uint64_t circulate(Gate *gate)
+{
+    uint64_t due_us = servers_advance(gate->servers);
+    while (gate->caller && gate->caller->to_server.size > 0) {
         AUTO_BUF Buf lines = MOVE_VALUE(gate->caller->to_server, (Buf){0});
         relay_from_client(gate->relay, buf_span(&lines));
+        due_us = servers_advance(gate->servers);
     }
+    return due_us;
 }
 
 static void conclude_caller(Gate *gate)
@@ -231,19 +270,28 @@ static void conclude_caller(Gate *gate)
         report_notice(&caller->failure);
 }
 
+/* A machine first gets what was held for it, and one that is being greeted is saved first. */
 static void end_server_input(Gate *gate)
 {
-    guest_end_input(gate->guest);
+    Greeter *first = greeter_of(gate, 0);
+    if (first)
+        greeter_hurry(first);
+    if (first && first->stage != GREETER_OPEN && (gate->guest || first->held.size > 0))
+        return;
+    if (gate->guest)
+        guest_end_input(gate->guest);
     if (!MOVE_VALUE(gate->input_done, true))
-        gate->events->on_input_done(gate->context);
+        gate->tell(gate->context, GATE_INPUT_DONE, (Span){0});
 }
 
 static void give_up_on_server(Gate *gate)
 {
-    Error reason;
-    error_record(&reason, -EPIPE, "the server has closed its stdout");
+    Error reason = greeter_of(gate, 0)->failure;
+    if (reason.code == 0)
+        error_record(&reason, -EPIPE, "the server has closed its stdout");
     gate->reason_due_us = RELAY_NEVER;
     relay_close(gate->relay, &reason);
+    servers_stop(gate->servers);
     if (!gate->caller)
         end_server_input(gate);
 }
@@ -253,14 +301,16 @@ static uint64_t advance_running(Gate *gate)
 {
     if (!gate->relay)
         return RELAY_NEVER;
-    if (gate->caller)
-        pass_on_from_caller(gate);
+    if (gate->client_ended)
+        servers_wind_down(gate->servers);
+    circulate(gate);
     if (sys_now_us() >= gate->reason_due_us)
         give_up_on_server(gate);
-    uint64_t expiry_us = relay_expire(gate->relay);
+    uint64_t due_us = earlier(relay_expire(gate->relay), gate->reason_due_us);
+    due_us = earlier(due_us, circulate(gate));
     if (gate->client_ended && !relay_awaits_server(gate->relay))
         end_server_input(gate);
-    return expiry_us < gate->reason_due_us ? expiry_us : gate->reason_due_us;
+    return due_us;
 }
 
 static uint64_t advance_refusing(Gate *gate)
@@ -275,11 +325,11 @@ static uint64_t advance_refusing(Gate *gate)
 
 static void advance_finishing(Gate *gate)
 {
+    if (gate->servers)
+        servers_advance(gate->servers);
     if (gate->guest && !gate->server_ended)
         return;
     bool has_client = gate->setup->mode == GATE_RELAY;
-    if (has_client && !gate->relay)
-        start_relay(gate, &SILENT);
     gate->requests_due_us = sys_now_us() + LAST_REQUEST_WAIT_US;
     close_session(gate, has_client ? PHASE_REFUSING : PHASE_FLUSHING, &gate->reason);
 }
@@ -292,21 +342,28 @@ static void advance_finishing(Gate *gate)
 static void regulate(Gate *gate)
 {
     size_t to_client = stream_backlog(gate->output);
-    size_t to_server = gate->guest ? guest_backlog(gate->guest) : 0;
+    const Greeter *first = greeter_of(gate, 0);
+    size_t to_server =
+        (gate->guest ? guest_backlog(gate->guest) : 0) + (first ? first->held.size : 0);
     if (gate->own_bytes_to_client > to_client)
         gate->own_bytes_to_client = to_client;
     if (gate->own_bytes_to_server > to_server)
         gate->own_bytes_to_server = to_server;
 
     bool running = gate->phase == PHASE_RUNNING;
-    bool server_takes = running && gate->guest && to_server <= MAX_BACKLOG_BYTES;
+    bool server_takes = running && (gate->guest || gate->relay) && to_server <= MAX_BACKLOG_BYTES;
     if (gate->input)
         stream_pause(gate->input, !(server_takes || gate->phase == PHASE_REFUSING) ||
                                       gate->own_bytes_to_client > MAX_OWN_BACKLOG_BYTES);
-    if (gate->guest)
-        guest_pause(gate->guest,
-                    to_client > MAX_BACKLOG_BYTES ||
-                        (running && gate->own_bytes_to_server > MAX_OWN_BACKLOG_BYTES));
+    for (size_t i = 0; i < COUNT_OF(gate->machines.slots); i++) {
+        const MachineSlot *slot = &gate->machines.slots[i];
+        if (!slot->guest)
+            continue;
+        const Greeter *greeter = greeter_of(gate, slot->number);
+        bool piles_up = (greeter && greeter_is_flooded(greeter)) ||
+                        (slot->number == 0 && gate->own_bytes_to_server > MAX_OWN_BACKLOG_BYTES);
+        guest_pause(slot->guest, to_client > MAX_BACKLOG_BYTES || (running && piles_up));
+    }
 }
 
 static void on_alarm(uv_timer_t *handle __attribute__((unused)))
@@ -339,19 +396,23 @@ static void advance(uv_prepare_t *handle)
         due_us = advance_refusing(gate);
     if (gate->phase == PHASE_FLUSHING && stream_backlog(gate->output) == 0) {
         gate->phase = PHASE_DONE;
-        gate->events->on_done(gate->context, gate->outcome);
+        AUTO_BUF Buf outcome = {0};
+        put_u32(&outcome, gate->outcome);
+        gate->tell(gate->context, GATE_DONE, buf_span(&outcome));
     }
     regulate(gate);
     set_alarm(gate, due_us);
 }
 
-Gate *gate_new(uv_loop_t *loop, const GateSetup *setup, const GateEvents *events, void *context)
+static Gate *start(uv_loop_t *loop, const GateSetup *setup, const RelayHost *reports,
+                   GateTell *tell, void *context)
 {
     static const StreamEvents INPUT_EVENTS = {.on_data = on_client_data, .on_end = on_client_end};
     static const StreamEvents OUTPUT_EVENTS = {.on_end = on_output_end};
     Gate *gate = NEW(Gate);
     gate->setup = setup;
-    gate->events = events;
+    gate->reports = reports;
+    gate->tell = tell;
     gate->context = context;
     gate->reason_due_us = RELAY_NEVER;
     gate->output = stream_new(loop, STDOUT_FILENO, STREAM_INHERITED, &OUTPUT_EVENTS, gate);
@@ -361,6 +422,11 @@ Gate *gate_new(uv_loop_t *loop, const GateSetup *setup, const GateEvents *events
         gate->input = stream_new(loop, STDIN_FILENO, STREAM_INHERITED, &INPUT_EVENTS, gate);
         stream_pause(gate->input, true);
     }
+    machines_init(&gate->machines, tell, context);
+    if (setup->mode == GATE_PIPE)
+        gate->machines.host.want(&gate->machines, 0, span_of(""));
+    else
+        start_relay(gate);
     uv_timer_init(loop, &gate->alarm);
     uv_prepare_init(loop, &gate->before_sleep);
     gate->before_sleep.data = gate;
@@ -368,24 +434,60 @@ Gate *gate_new(uv_loop_t *loop, const GateSetup *setup, const GateEvents *events
     return gate;
 }
 
-int gate_attach(Gate *gate, int fd)
+Gate *gate_new(uv_loop_t *loop, const GateSetup *setup, GateTell *tell, void *context)
 {
-    static const GuestEvents EVENTS = {on_server_output, on_server_end};
+    return start(loop, setup, &REPORTING, tell, context);
+}
+
+Gate *gate_new_refusing(uv_loop_t *loop, const Error *reason, GateTell *tell, void *context)
+{
+    static const GateSetup SETUP = {.mode = GATE_RELAY};
+    Gate *gate = start(loop, &SETUP, &SILENT, tell, context);
+    gate_finish(gate, reason);
+    return gate;
+}
+
+int gate_attach(Gate *gate, uint32_t number, MachineState state, Span transcript, int fd)
+{
+    static const GuestEvents EVENTS = {on_server_output, on_server_mark, on_server_end,
+                                       on_server_fault};
     AUTO_CLOSE int own_fd = fd;
-    if (own_fd < 0 || gate->guest)
+    Greeter *greeter = greeter_of(gate, number);
+    if (own_fd < 0 || machines_guest(&gate->machines, number) ||
+        (number == 0 && gate->relay && !greeter))
         return -EBADMSG;
-    if (gate->phase != PHASE_RUNNING)
+    if (gate->phase != PHASE_RUNNING || (number != 0 && (!greeter || greeter->ended)))
         return 0;
-    gate->guest = guest_new(gate->alarm.loop, MOVE_FD(own_fd), &EVENTS, gate);
-    if (gate->setup->mode != GATE_PIPE)
-        start_relay(gate, &REPORTING);
+    machines_attach(&gate->machines, gate->alarm.loop, number, MOVE_FD(own_fd), &EVENTS, gate);
+    gate->guest = machines_guest(&gate->machines, 0);
+    if (!greeter) {
+        if (state == MACHINE_TO_GREET)
+            gate->machines.host.greeted(&gate->machines, 0, false);
+        return 0;
+    }
+    greeter_attach(greeter, state, transcript);
+    if (number == 0)
+        relay_start_clock(gate->relay);
+    if (number == 0 && greeter->ended)
+        gate->reason_due_us = 0;
     return 0;
 }
 
-void gate_started(Gate *gate)
+void gate_resume(Gate *gate, uint32_t number)
 {
-    if (gate->relay)
-        relay_start_clock(gate->relay);
+    Greeter *greeter = greeter_of(gate, number);
+    if (!greeter)
+        return;
+    greeter_resume(greeter);
+    if (number == 0 && gate->guest && gate->phase > PHASE_FINISHING)
+        guest_end_input(gate->guest);
+}
+
+void gate_lose(Gate *gate, uint32_t number, const Error *reason)
+{
+    Greeter *greeter = number == 0 ? NULL : greeter_of(gate, number);
+    if (greeter)
+        greeter_end(greeter, reason);
 }
 
 void gate_finish(Gate *gate, const Error *reason)
@@ -394,4 +496,6 @@ void gate_finish(Gate *gate, const Error *reason)
         return;
     gate->phase = PHASE_FINISHING;
     gate->reason = *reason;
+    if (gate->servers)
+        servers_stop(gate->servers);
 }

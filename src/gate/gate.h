@@ -10,17 +10,18 @@
 
 typedef struct Gate Gate;
 
-/* Each comes at most once, and means what GATE_INPUT_DONE and GATE_DONE do. */
-typedef struct {
-    void (*on_input_done)(void *context);
-    void (*on_done)(void *context, GateOutcome outcome);
-} GateEvents;
+/* Sends a message to the monitor. */
+typedef void GateTell(void *context, GateType type, Span payload);
 
-/* Takes over stdin and stdout. `setup` and `events` must outlive the gate. */
-Gate *gate_new(uv_loop_t *loop, const GateSetup *setup, const GateEvents *events, void *context);
-/* GATE_MACHINE. Takes over `fd`. Until then the gate reads nothing and reports nothing. */
-int gate_attach(Gate *gate, int fd);
-/* GATE_STARTED. */
-void gate_started(Gate *gate);
+/* Takes over stdin and stdout. `setup` must outlive the gate. */
+Gate *gate_new(uv_loop_t *loop, const GateSetup *setup, GateTell *tell, void *context);
+/* A gate without a monitor: it gives the client `reason`, reports nothing, and tells GATE_DONE. */
+Gate *gate_new_refusing(uv_loop_t *loop, const Error *reason, GateTell *tell, void *context);
+
+/* GATE_MACHINE. Takes over `fd`. Returns 0 or -EBADMSG. */
+int gate_attach(Gate *gate, uint32_t number, MachineState state, Span transcript, int fd);
+/* GATE_RESUME and GATE_LOST. */
+void gate_resume(Gate *gate, uint32_t number);
+void gate_lose(Gate *gate, uint32_t number, const Error *reason);
 /* GATE_FINISH. The first reason stands. */
 void gate_finish(Gate *gate, const Error *reason);

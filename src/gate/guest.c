@@ -3,7 +3,6 @@
 #include <errno.h>
 
 #include "base/alloc.h"
-#include "jail/child.h"
 #include "wire/channel.h"
 #include "wire/stdio.h"
 
@@ -25,6 +24,10 @@ static void end_output(Guest *guest)
 static int on_message(void *context, uint32_t type, Reader *payload)
 {
     Guest *guest = context;
+    if (type == STDIO_MARK && reader_finish(payload) == 0) {
+        guest->events->on_mark(guest->context);
+        return 0;
+    }
     if (guest->output_ended)
         return -EBADMSG;
     if (type == STDIO_DATA) {
@@ -40,13 +43,14 @@ static int on_message(void *context, uint32_t type, Reader *payload)
 static void on_close(void *context, int error)
 {
     Guest *guest = context;
-    if (error < 0) {
-        Error err;
-        (void)error_sys(&err, error, "the guest broke the rules of its stdio stream");
-        child_fail(&err);
-    }
     guest->closed = guest->input_ended = true;
-    end_output(guest);
+    if (error == 0) {
+        end_output(guest);
+        return;
+    }
+    Error fault;
+    (void)error_sys(&fault, error, "the guest broke the rules of its stdio stream");
+    guest->events->on_fault(guest->context, &fault);
 }
 
 Guest *guest_new(uv_loop_t *loop, int fd, const GuestEvents *events, void *context)
@@ -56,6 +60,13 @@ Guest *guest_new(uv_loop_t *loop, int fd, const GuestEvents *events, void *conte
     *guest = (Guest){.events = events, .context = context};
     guest->channel = channel_new(loop, fd, 0, STDIO_MAX_DATA_BYTES, &EVENTS, guest);
     return guest;
+}
+
+void guest_free(Guest *guest)
+{
+    if (guest)
+        channel_free(guest->channel);
+    free(guest);
 }
 
 void guest_write(Guest *guest, Span bytes, Span suffix)

@@ -63,3 +63,22 @@ void lines_free(Lines *lines)
 {
     buf_free(&lines->held);
 }
+
+bool lines_next(Span *lines, Span *ret_line)
+{
+    const char *end = memchr(lines->data, '\n', lines->size);
+    if (!end)
+        return false;
+    *ret_line = (Span){lines->data, (size_t)(end - lines->data)};
+    *lines = (Span){end + 1, lines->size - ret_line->size - 1};
+    return true;
+}
+
+Span lines_without_lead(Span line)
+{
+    size_t skip = line.size >= 3 && memcmp(line.data, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    while (skip < line.size &&
+           (line.data[skip] == ' ' || line.data[skip] == '\t' || line.data[skip] == '\r'))
+        skip++;
+    return (Span){line.data + skip, line.size - skip};
+}

@@ -24,3 +24,8 @@ void lines_end(Lines *lines);
 /* Whether a line has begun and not ended. */
 bool lines_midway(const Lines *lines);
 void lines_free(Lines *lines);
+
+/* Cuts the first whole line from `*lines`, without its LF. */
+bool lines_next(Span *lines, Span *ret_line);
+/* Drops leading white space, and the byte order mark with which .NET starts its output. */
+Span lines_without_lead(Span line);

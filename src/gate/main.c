@@ -20,34 +20,40 @@ typedef struct {
     Gate *gate;
 } Program;
 
-static void tell_input_done(void *context)
+static void tell_monitor(void *context, GateType type, Span payload)
 {
     Program *program = context;
-    channel_send(program->monitor, GATE_INPUT_DONE, (Span){0});
+    channel_send(program->monitor, type, payload);
 }
 
-static void tell_done(void *context, GateOutcome outcome)
+static int take_machine(Program *program, uint32_t number, Reader *payload)
 {
-    Program *program = context;
-    AUTO_BUF Buf payload = {0};
-    put_u32(&payload, outcome);
-    channel_send(program->monitor, GATE_DONE, buf_span(&payload));
+    MachineState state = reader_below(payload, MACHINE_STATE_COUNT);
+    Span transcript = reader_bytes(payload, GATE_MAX_TRANSCRIPT_BYTES);
+    if (reader_finish(payload) < 0)
+        return -EBADMSG;
+    return gate_attach(program->gate, number, state, transcript,
+                       stream_take_fd(channel_stream(program->monitor)));
 }
 
 static int on_monitor_message(void *context, uint32_t type, Reader *payload)
 {
     Program *program = context;
+    uint32_t number = type == GATE_FINISH ? 0 : reader_u32(payload);
+    if (type == GATE_MACHINE)
+        return take_machine(program, number, payload);
     Error reason = {0};
-    if (type == GATE_FINISH)
+    if (type == GATE_FINISH || type == GATE_LOST)
         reader_error(payload, &reason);
     if (reader_finish(payload) < 0)
         return -EBADMSG;
 
     switch (type) {
-    case GATE_MACHINE:
-        return gate_attach(program->gate, stream_take_fd(channel_stream(program->monitor)));
-    case GATE_STARTED:
-        gate_started(program->gate);
+    case GATE_RESUME:
+        gate_resume(program->gate, number);
+        return 0;
+    case GATE_LOST:
+        gate_lose(program->gate, number, &reason);
         return 0;
     case GATE_FINISH:
         gate_finish(program->gate, &reason);
@@ -86,7 +92,6 @@ static int start_loop(uv_loop_t *loop, Error *err)
 static int serve(Error *err)
 {
     static const ChannelEvents MONITOR_EVENTS = {on_monitor_message, on_monitor_close};
-    static const GateEvents EVENTS = {tell_input_done, tell_done};
     static Program program;
     static uv_loop_t loop;
     Jail jail;
@@ -101,27 +106,26 @@ static int serve(Error *err)
 
     program.monitor = channel_new(&loop, FD_MONITOR, STREAM_TAKES_FDS, GATE_MAX_MESSAGE_BYTES,
                                   &MONITOR_EVENTS, &program);
-    program.gate = gate_new(&loop, &program.setup, &EVENTS, &program);
+    program.gate = gate_new(&loop, &program.setup, tell_monitor, &program);
     uv_run(&loop, UV_RUN_DEFAULT);
     return error_set(err, -EIO, "the gate's event loop stopped");
 }
 
-static void exit_when_done(void *context, GateOutcome outcome __attribute__((unused)))
+static void exit_when_done(void *context, GateType type, Span payload __attribute__((unused)))
 {
     const Error *reason = context;
-    _exit(reason->status);
+    if (type == GATE_DONE)
+        _exit(reason->status);
 }
 
 static void exit_out_of_patience(uv_timer_t *timer)
 {
-    exit_when_done(timer->data, OUTCOME_NONE);
+    exit_when_done(timer->data, GATE_DONE, (Span){0});
 }
 
 /* Not jailed, which is safe because there is no server and only the client is read. */
 static int refuse(const char *status, const char *text, const char *fix, Error *err)
 {
-    static const GateSetup SETUP = {.mode = GATE_RELAY};
-    static const GateEvents EVENTS = {.on_done = exit_when_done};
     static uv_loop_t loop;
     static uv_timer_t patience;
     char *end;
@@ -135,7 +139,7 @@ static int refuse(const char *status, const char *text, const char *fix, Error *
     error_record(err, -ECANCELED, "%s", text);
     error_advise(err, "%s", fix);
     err->status = (int)number;
-    gate_finish(gate_new(&loop, &SETUP, &EVENTS, err), err);
+    gate_new_refusing(&loop, err, exit_when_done, err);
     uv_timer_init(&loop, &patience);
     patience.data = err;
     uv_timer_start(&patience, exit_out_of_patience, REFUSE_PATIENCE_MS, 0);

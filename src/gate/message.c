@@ -106,11 +106,21 @@ static const char *read_target(Message *message)
     return message->tool.data ? NULL : "the name of its tool is longer than 4096 bytes";
 }
 
+static bool holds_nul(Span string)
+{
+    AUTO_BUF Buf decoded = {0};
+    jspan_decode(string, &decoded);
+    return memchr(buf_span(&decoded).data, '\0', decoded.size) != NULL;
+}
+
 static const char *read_call(Message *message, const Span *members)
 {
     const char *problem = read_target(message);
     if (!message->method.data)
         return "its method is not a string of at most 4096 bytes";
+    /* A receiver written in C would run what comes before it. */
+    if (holds_nul(message->method) || holds_nul(message->tool))
+        return "the name of its method or tool holds a NUL";
     if (members[KEY_ID].data && !is_request_id(message->id))
         return "its id is not a string or an integer of at most 1024 bytes";
     if (members[KEY_RESULT].data || members[KEY_ERROR].data)
@@ -194,4 +204,24 @@ void message_put_response(Buf *out, Span id, bool is_error, Span body)
     buf_add_text(out, is_error ? ",\"error\":" : ",\"result\":");
     buf_add_span(out, body);
     buf_add_byte(out, '}');
+}
+
+void message_put_request(Buf *out, Span id, const char *method, Span params)
+{
+    buf_add_text(out, "{\"jsonrpc\":\"2.0\"");
+    if (id.data) {
+        buf_add_text(out, ",\"id\":");
+        buf_add_span(out, id);
+    }
+    buf_printf(out, ",\"method\":\"%s\",\"params\":", method);
+    buf_add_span(out, params);
+    buf_add_byte(out, '}');
+}
+
+void message_splice(Buf *out, Span text, Span part, Span replacement)
+{
+    size_t before = (size_t)(part.data - text.data);
+    buf_add(out, text.data, before);
+    buf_add_span(out, replacement);
+    buf_add(out, part.data + part.size, text.size - before - part.size);
 }

@@ -7,6 +7,8 @@ enum {
     MESSAGE_MAX_NAME_BYTES = 4096, /* of a method or a tool, as spelled */
 };
 
+#define MESSAGE_INITIALIZED "{\"jsonrpc\":\"2.0\",\"method\":\"notifications/initialized\"}"
+
 /* JSON-RPC error codes. */
 enum {
     RPC_PARSE_ERROR = -32700,
@@ -58,3 +60,7 @@ bool message_is(const Message *message, const char *method);
 void message_put_error(Buf *out, int code, const char *text);
 /* Appends a response around a JSON `body`. An absent `id` is written as null. */
 void message_put_response(Buf *out, Span id, bool is_error, Span body);
+/* Appends a request, or with an absent `id` a notification. `method` needs no escapes. */
+void message_put_request(Buf *out, Span id, const char *method, Span params);
+/* Appends `text` with `replacement` in the place of `part`, which lies within it. */
+void message_splice(Buf *out, Span text, Span part, Span replacement);

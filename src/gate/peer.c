@@ -115,20 +115,10 @@ static void take_batch(Peer *peer, Span array, bool repeats_key)
     batch_release(batch);
 }
 
-/* Drops leading white space, and the byte order mark with which .NET starts its output. */
-static Span without_lead(Span line)
-{
-    size_t skip = line.size >= 3 && memcmp(line.data, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-    while (skip < line.size &&
-           (line.data[skip] == ' ' || line.data[skip] == '\t' || line.data[skip] == '\r'))
-        skip++;
-    return (Span){line.data + skip, line.size - skip};
-}
-
 static void on_line(void *context, Span line, bool unfinished)
 {
     Peer *peer = context;
-    Span text = without_lead(line);
+    Span text = lines_without_lead(line);
     if (text.size == 0)
         return;
 
