@@ -44,6 +44,12 @@ static struct {
 
     Buf server_input;
     bool server_input_ended;
+    bool boots; /* once machine 0 is wanted */
+    MachineState state;
+    Buf opening;
+    Buf transcript;
+    int told_counts[GATE_DONE + 1];
+    bool saves;
     bool input_done;
     bool done;
     uint32_t outcome;
@@ -58,6 +64,40 @@ static char *program_path(void)
     return xasprintf("%s/../../fourwalls-gate", self);
 }
 
+/* Returns the gate's end. */
+static int connect_end(End end, bool is_socket)
+{
+    int pair[2];
+    assert_int_equal(is_socket ? sys_socketpair(&pair[0], &pair[1]) : pipe2(pair, O_CLOEXEC), 0);
+    rig.fds[end] = pair[end == STDIN];
+    assert_int_equal(fcntl(rig.fds[end], F_SETFL, O_NONBLOCK), 0);
+    return pair[end != STDIN];
+}
+
+static void send_machine(void)
+{
+    AUTO_CLOSE int fd = connect_end(GUEST, true);
+    AUTO_BUF Buf payload = {0};
+    put_u32(&payload, 0);
+    put_u32(&payload, rig.state);
+    put_bytes(&payload, buf_span(&rig.transcript));
+    assert_int_equal(frame_send(rig.fds[MONITOR], GATE_MACHINE, buf_span(&payload), fd), 0);
+}
+
+static void take_machine_frame(uint32_t type, Reader *reader)
+{
+    assert_int_equal(reader_u32(reader), 0);
+    assert_int_equal(++rig.told_counts[type], 1);
+    if (type == GATE_GREETED)
+        rig.saves = reader_below(reader, 2);
+    else
+        buf_add_span(type == GATE_WANT ? &rig.opening : &rig.transcript,
+                     reader_bytes(reader, GATE_MAX_TRANSCRIPT_BYTES));
+    assert_int_equal(reader_finish(reader), 0);
+    if (type == GATE_WANT && rig.boots)
+        send_machine();
+}
+
 static void take_frame(End end, uint32_t type, Span payload)
 {
     Reader reader = reader_of(payload);
@@ -70,6 +110,8 @@ static void take_frame(End end, uint32_t type, Span payload)
         assert_in_range(payload.size, 0, STDIO_MAX_DATA_BYTES);
         rig.server_input_ended = type == STDIO_END;
         buf_add_span(&rig.server_input, payload);
+    } else if (type == GATE_WANT || type == GATE_GREETED || type == GATE_TRANSCRIPT) {
+        take_machine_frame(type, &reader);
     } else if (type == GATE_DONE) {
         assert_false(MOVE_VALUE(rig.done, true));
         rig.outcome = reader_u32(&reader);
@@ -139,18 +181,10 @@ static int stop(void **state __attribute__((unused)))
         buf_free(&rig.received[end]);
     }
     buf_free(&rig.server_input);
+    buf_free(&rig.opening);
+    buf_free(&rig.transcript);
     memset(&rig, 0, sizeof(rig));
     return 0;
-}
-
-/* Returns the gate's end. */
-static int connect_end(End end, bool is_socket)
-{
-    int pair[2];
-    assert_int_equal(is_socket ? sys_socketpair(&pair[0], &pair[1]) : pipe2(pair, O_CLOEXEC), 0);
-    rig.fds[end] = pair[end == STDIN];
-    assert_int_equal(fcntl(rig.fds[end], F_SETFL, O_NONBLOCK), 0);
-    return pair[end != STDIN];
 }
 
 /* Takes over the two descriptors. */
@@ -181,9 +215,8 @@ static void set_up(GateSetup setup)
 
 static void boot(void)
 {
-    AUTO_CLOSE int fd = connect_end(GUEST, true);
-    assert_int_equal(frame_send(rig.fds[MONITOR], GATE_MACHINE, (Span){0}, fd), 0);
-    frame_put(&rig.queued[MONITOR], GATE_STARTED, (Span){0});
+    if (!MOVE_VALUE(rig.boots, true) && rig.told_counts[GATE_WANT] > 0)
+        send_machine();
 }
 
 static void start_on(bool sockets, GateSetup setup)
@@ -343,6 +376,7 @@ TEST(a_server_cannot_pile_up_errors_that_it_does_not_read)
     const int count = FLOOD_BYTES / 1024;
     start((GateSetup){.mode = GATE_RELAY});
     rig.deaf[GUEST] = true;
+    client_says("{\"jsonrpc\":\"2.0\",\"method\":\"notifications/x\"}\n");
     for (int i = 0; i < count; i++)
         server_says(refused);
     AWAIT(rig.report_counts[REPORT_CALL] > count / 8);
@@ -389,6 +423,7 @@ TEST(a_server_that_closes_its_stdout_leaves_nobody_waiting)
 {
     start((GateSetup){.mode = GATE_RELAY});
     client_says(REQUEST);
+    AWAIT(server_got(REQUEST));
     server_ends();
     AWAIT(printed("closed its stdout") && rig.server_input_ended && rig.input_done);
 }
@@ -419,10 +454,12 @@ TEST(bad_framing_ends_the_gate)
         {{99, 0}},
         {{STDIO_DATA, STDIO_MAX_DATA_BYTES + 1}},
         {{STDIO_END, sizeof(FrameHeader)}},
+        {{STDIO_MARK, sizeof(FrameHeader)}},
         {{STDIO_END, 0}, {STDIO_DATA, 0}},
     };
     for (size_t i = 0; i < COUNT_OF(BAD); i++) {
         start((GateSetup){.mode = GATE_RELAY});
+        client_says(REQUEST);
         buf_add(&rig.queued[GUEST], BAD[i], sizeof(BAD[i]));
         AWAIT(rig.ended[STDERR]);
         Error err;
@@ -489,6 +526,73 @@ TEST(exec_escapes_its_output_only_for_a_terminal)
     }
 }
 
+#define INITIALIZE "{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"initialize\",\"params\":{\"v\":7}}\n"
+#define INITIALIZED "{\"jsonrpc\":\"2.0\",\"method\":\"notifications/initialized\"}\n"
+#define LIST "{\"jsonrpc\":\"2.0\",\"id\":2,\"method\":\"tools/list\"}\n"
+#define WELCOME "{\"capabilities\":{\"tools\":{}}}"
+
+static void server_answers(const char *method, const char *result)
+{
+    AWAIT(server_got(method));
+    const char *id = strstr(rig.server_input.data, "\"fourwalls-");
+    assert_non_null(id);
+    AUTO_FREE char *line = xasprintf("{\"jsonrpc\":\"2.0\",\"id\":%.*s,\"result\":%s}\n",
+                                     (int)strcspn(id, ","), id, result);
+    buf_truncate(&rig.server_input, 0);
+    server_says(line);
+}
+
+TEST(a_handshake_is_saved_and_then_answered_without_the_server)
+{
+    static const char ANSWERS[] = RESPONSE(1, WELCOME) RESPONSE(2, "{\"tools\":[]}");
+    start((GateSetup){.mode = GATE_RELAY});
+    rig.state = MACHINE_TO_GREET;
+    client_says(INITIALIZE INITIALIZED LIST);
+    client_ends();
+    server_answers("initialize", WELCOME);
+    server_answers("tools/list", "{\"tools\":[]}");
+    AWAIT(rig.saves);
+    frame_put(&rig.queued[GUEST], STDIO_MARK, (Span){0});
+    AWAIT(rig.transcript.size > 0 && printed(RESPONSE(1, WELCOME)));
+    assert_false(rig.server_input_ended || rig.input_done || printed("\"id\":2"));
+    frame_put(&rig.queued[MONITOR], GATE_RESUME, (Span){"\0\0\0", sizeof(uint32_t)});
+    AWAIT(rig.input_done && rig.server_input_ended && printed(ANSWERS));
+    assert_int_equal(rig.server_input.size, 0);
+
+    AUTO_BUF Buf opening = MOVE_VALUE(rig.opening, (Buf){0});
+    Buf transcript = MOVE_VALUE(rig.transcript, (Buf){0});
+    start((GateSetup){.mode = GATE_RELAY});
+    rig.state = MACHINE_GREETED;
+    rig.transcript = transcript;
+    client_says(INITIALIZE INITIALIZED LIST);
+    client_ends();
+    AWAIT(rig.input_done && rig.server_input_ended && printed(ANSWERS));
+    assert_int_equal(rig.server_input.size, 0);
+    assert_non_null(strstr(opening.data, "{\"v\":7}"));
+    assert_string_equal(rig.opening.data, opening.data);
+    assert_int_equal(rig.report_counts[REPORT_RESULT], 2);
+}
+
+TEST(a_damaged_transcript_is_an_error_for_the_client)
+{
+    start((GateSetup){.mode = GATE_RELAY});
+    rig.state = MACHINE_GREETED;
+    client_says(INITIALIZE);
+    AWAIT(printed("\"id\":1,\"error\"") && printed("--cold") && rig.input_done);
+}
+
+TEST(a_silent_client_gets_a_machine_unless_it_has_ended)
+{
+    start((GateSetup){.mode = GATE_RELAY});
+    client_ends();
+    AWAIT(rig.input_done);
+    assert_int_equal(rig.told_counts[GATE_WANT], 0);
+
+    start((GateSetup){.mode = GATE_RELAY});
+    AWAIT(rig.told_counts[GATE_WANT] == 1);
+    assert_int_equal(rig.opening.size, 0);
+}
+
 TEST(a_refusal_answers_and_exits_with_its_status)
 {
     char *const argv[] = {"fourwalls-gate", "--refuse", "2", "bad policy", "Mend it.", NULL};
@@ -519,6 +623,9 @@ int main(void)
         cmocka_unit_test_teardown(a_call_prints_its_answer_or_leaves_the_reason_to_the_monitor,
                                   stop),
         cmocka_unit_test_teardown(exec_escapes_its_output_only_for_a_terminal, stop),
+        cmocka_unit_test_teardown(a_handshake_is_saved_and_then_answered_without_the_server, stop),
+        cmocka_unit_test_teardown(a_damaged_transcript_is_an_error_for_the_client, stop),
+        cmocka_unit_test_teardown(a_silent_client_gets_a_machine_unless_it_has_ended, stop),
         cmocka_unit_test_teardown(a_refusal_answers_and_exits_with_its_status, stop),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
