@@ -1,12 +1,12 @@
 #include "net/dial.h"
 
 #include <errno.h>
-#include <netdb.h>
 #include <poll.h>
 
 #include "base/alloc.h"
 #include "base/sys.h"
 #include "net/address.h"
+#include "net/lookup.h"
 #include "net/upstream.h"
 
 enum {
@@ -29,11 +29,11 @@ static void race_free(Race *race)
         close_fd(&race->sockets[i].fd);
 }
 
-static void race_enter(Race *race, const struct addrinfo *address)
+static void race_enter(Race *race, const Address *address)
 {
-    AUTO_CLOSE int fd = socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (fd < 0 ||
-        (connect(fd, address->ai_addr, address->ai_addrlen) < 0 && errno != EINPROGRESS)) {
+    AUTO_CLOSE int fd =
+        socket(address->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0 || (connect(fd, &address->any, sizeof(*address)) < 0 && errno != EINPROGRESS)) {
         race->last_error = errno;
         return;
     }
@@ -64,15 +64,15 @@ static int race_await(Race *race, int timeout_ms)
     return -1;
 }
 
-static int connect_to_any(const struct addrinfo *addresses, bool may_be_private, const char *name,
+static int connect_to_any(const Addresses *addresses, bool may_be_private, const char *name,
                           Error *err)
 {
     AUTO(race_free) Race race = {0};
     bool any_allowed = false;
     int fd = -1;
-    for (const struct addrinfo *at = addresses; at && fd < 0 && race.count < MAX_ADDRESSES;
-         at = at->ai_next) {
-        if (!may_be_private && !address_is_public(at->ai_addr))
+    for (size_t i = 0; i < addresses->count && fd < 0 && race.count < MAX_ADDRESSES; i++) {
+        const Address *at = &addresses->items[i];
+        if (!may_be_private && !address_is_public(&at->any))
             continue;
         any_allowed = true;
         race_enter(&race, at);
@@ -92,17 +92,12 @@ static int connect_to_any(const struct addrinfo *addresses, bool may_be_private,
 /* Resolves once, and connects to the very addresses that were checked. */
 static int connect_to(const Endpoint *endpoint, bool may_be_private, Error *err)
 {
-    const struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
-    AUTO_FREE char *port = xasprintf("%u", endpoint->port);
-    struct addrinfo *addresses = NULL;
-    int r = getaddrinfo(endpoint->host, port, &hints, &addresses);
-    if (r != 0)
-        return error_set(err, -EHOSTUNREACH, "cannot look up %s: %s", endpoint->host,
-                         gai_strerror(r));
+    Addresses addresses;
+    int r = lookup(endpoint, &addresses, err);
+    if (r < 0)
+        return r;
     AUTO_FREE char *name = endpoint_text(endpoint);
-    int fd = connect_to_any(addresses, may_be_private, name, err);
-    freeaddrinfo(addresses);
-    return fd;
+    return connect_to_any(&addresses, may_be_private, name, err);
 }
 
 int dial(const DialerSetup *setup, const Endpoint *to, Error *err)
