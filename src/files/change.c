@@ -137,6 +137,8 @@ int handle_link(Broker *broker, const Request *request)
     if (r == 0)
         r = status_of(
             linkat(ends.old.folder_fd, ends.old.name, ends.new.folder_fd, ends.new.name, 0));
+    if (r == 0)
+        own_links_add(broker, &st);
     return r < 0 ? r : reply_entry(broker, request, &ends.to, NULL);
 }
 
@@ -241,6 +243,9 @@ static int set_mode(const Subject *subject, mode_t mode)
 {
     if (S_ISLNK(subject->node->type))
         return -EOPNOTSUPP;
+    /* The guest is not shown this bit, by which a shared folder hands down its group. */
+    if (S_ISDIR(subject->st.st_mode))
+        mode |= subject->st.st_mode & S_ISGID;
     if (subject->fd >= 0)
         return status_of(fchmod(subject->fd, mode));
     AUTO_CLOSE int fd = open_node(subject->node, &subject->spot, O_RDONLY);
@@ -292,7 +297,7 @@ int handle_setattr(Broker *broker, const Request *request)
         r = permit_edit(broker, OP_TRUNCATE, &subject.spot, &subject.st)
                 ?: set_size(&subject, in->size);
     if (r == 0 && (in->valid & FATTR_MODE))
-        r = permit_edit(broker, OP_CHMOD, &subject.spot, &subject.st)
+        r = permit_mode(broker, &subject.spot, &subject.st, in->mode)
                 ?: set_mode(&subject, in->mode & MODE_BITS);
     /* A change of size sets the times by itself. */
     if (r == 0 && (in->valid & (FATTR_ATIME | FATTR_MTIME)) && !(in->valid & FATTR_SIZE))

@@ -19,12 +19,18 @@ void judge_init(Judge *judge, const Shares *shares, const StrList *private_paths
     }
 }
 
-void judge_free(Judge *judge)
+void judge_forget_aliases(Judge *judge)
 {
     for (size_t i = 0; i < judge->alias_count; i++) {
         free(judge->aliases[i].real);
         free(judge->aliases[i].spelling);
     }
+    judge->alias_count = 0;
+}
+
+void judge_free(Judge *judge)
+{
+    judge_forget_aliases(judge);
     free(judge->aliases);
     strlist_free(&judge->private_paths);
     strlist_free(&judge->pins);
@@ -66,18 +72,24 @@ static Bars judge_by_grants(const Judge *judge, const Spot *spot, const char *fo
     return bars;
 }
 
+char *alias_spelling(const Alias *alias, const Spot *spot, const char *folded, size_t *ret_beneath)
+{
+    const char *rest = path_beneath(alias->real, folded);
+    if (!rest)
+        return NULL;
+    bool named = path_beneath(alias->real, spot->share->folded_source);
+    *ret_beneath = named ? spot_beneath(spot) : alias->beneath + rules_depth(rest);
+    return path_join(alias->spelling, rest);
+}
+
 static Bars judge_by_aliases(const Judge *judge, const Spot *spot, const char *folded)
 {
     Bars bars = 0;
     for (size_t i = 0; i < judge->alias_count; i++) {
-        const Alias *alias = &judge->aliases[i];
-        const char *rest = path_beneath(alias->real, folded);
-        if (!rest)
-            continue;
-        bool named = path_beneath(alias->real, spot->share->folded_source);
-        AUTO_FREE char *spelling = path_join(alias->spelling, rest);
-        bars |=
-            rules_judge(spelling, named ? spot_beneath(spot) : alias->beneath + rules_depth(rest));
+        size_t beneath;
+        AUTO_FREE char *spelling = alias_spelling(&judge->aliases[i], spot, folded, &beneath);
+        if (spelling)
+            bars |= rules_judge(spelling, beneath);
     }
     return bars;
 }
@@ -103,8 +115,8 @@ Bars judge_spot(const Judge *judge, const Spot *spot)
     Bars bars = judge_private(judge, spot, folded);
     if (spot->share->kind == SHARE_SYSTEM || spot->share->kind == SHARE_READ)
         bars |= BAR_READ_ONLY;
-    if (spot->share->kind == SHARE_SYSTEM && spot_beneath(spot) > 0)
-        bars |= rules_judge_system(folded);
+    if (spot->share->kind == SHARE_SYSTEM)
+        bars |= rules_judge_system(folded, spot_beneath(spot));
     if (share_is_grant(spot->share))
         bars |= judge_granted(judge, spot, folded);
     return bars;

@@ -89,9 +89,10 @@ static int list_top(Listing *listing)
 
 static int list_spot(Listing *listing, const Spot *spot, const struct stat *st, FileId parent)
 {
-    search_aliases_once(listing->broker, spot);
     listing->dev = st->st_dev;
-    int r = add_entry(listing, ".", S_IFDIR, file_id(st));
+    int r = search_aliases_once(listing->broker, spot);
+    if (r == 0)
+        r = add_entry(listing, ".", S_IFDIR, file_id(st));
     if (r == 0)
         r = add_entry(listing, "..", S_IFDIR, parent);
     if (r == 0)

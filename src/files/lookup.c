@@ -15,16 +15,20 @@ int locate_node(Broker *broker, const Node *node, Spot *ret_spot)
 }
 
 /* Put off until the guest first looks into a grant, so that no start waits for it. */
-void search_aliases_once(Broker *broker, const Spot *spot)
+int search_aliases_once(Broker *broker, const Spot *spot)
 {
-    if (!share_is_grant(spot->origin) || MOVE_VALUE(broker->searched, true) ||
-        judge_find_aliases(&broker->judge))
-        return;
+    if (!share_is_grant(spot->origin) || broker->searched)
+        return 0;
+    int r = judge_find_aliases(&broker->judge);
+    broker->searched = r == 0 || r == -E2BIG;
+    if (r != -E2BIG)
+        return r;
     Error message;
     error_record(&message, -E2BIG, "a granted folder is too large to search in full");
     error_advise(&message, "A file that a hook or start-up file links to may be writable. "
                            "To avoid that, grant a smaller folder.");
     broker->recorder.reporter.notice(&message);
+    return 0;
 }
 
 int locate_child(Broker *broker, const Node *parent, const char *name, Spot *ret_spot)
@@ -35,9 +39,7 @@ int locate_child(Broker *broker, const Node *parent, const char *name, Spot *ret
         return -ENOENT;
     const Node child = {.parent = (Node *)parent, .name = name};
     int r = parent->parent ? node_locate(&child, &broker->shares, ret_spot) : -EACCES;
-    if (r == 0)
-        search_aliases_once(broker, ret_spot);
-    return r;
+    return r < 0 ? r : search_aliases_once(broker, ret_spot);
 }
 
 int locate_in_top(const Broker *broker, const char *name, Spot *ret_spot)

@@ -10,11 +10,6 @@ enum {
     HANDLES_MAX = 8192,
 };
 
-typedef struct {
-    uint64_t dev;
-    uint64_t ino;
-} FileId;
-
 typedef struct Node Node;
 typedef struct Handle Handle;
 typedef struct Sight Sight;
@@ -55,16 +50,6 @@ typedef struct {
     Handle *handles;
     uint64_t last_id; /* of nodes and handles; none is ever used twice */
 } Nodes;
-
-static inline FileId file_id(const struct stat *st)
-{
-    return (FileId){st->st_dev, st->st_ino};
-}
-
-static inline bool file_id_equal(FileId a, FileId b)
-{
-    return a.dev == b.dev && a.ino == b.ino;
-}
 
 /* Starts with the top folder alone. */
 void nodes_init(Nodes *nodes);

@@ -29,9 +29,7 @@ static int enter(Walk *walk, const Sight *sight)
     buf_add_text(&walk->rest, sight->depth > 2 ? "/" : "");
     buf_add_text(&walk->rest, sight->name);
     int r = shares_locate(&walk->broker->shares, walk->origin, walk->rest.data, &walk->spot);
-    if (r == 0)
-        search_aliases_once(walk->broker, &walk->spot);
-    return r;
+    return r < 0 ? r : search_aliases_once(walk->broker, &walk->spot);
 }
 
 static bool is_within(const Folder *folder, const Spot *spot)

@@ -43,6 +43,8 @@ static const Refusal REFUSALS[] = {
     {BAR_PRIVATE, EACCES, "private to fourwalls", "No server may use fourwalls' own folders.",
      false},
     {BAR_SECRET, EACCES, "hidden name", "Names that usually hold credentials are hidden.", true},
+    {BAR_SHORT_NAME, EACCES, "short name",
+     "On some disks a name of this form stands for a longer one, so it is hidden.", true},
     {BAR_READ_ONLY, EROFS, "read-only grant", "It was granted with --read, which forbids changes.",
      true},
     {BAR_OBEYED, EACCES, "read-only name",

@@ -39,6 +39,7 @@ typedef struct {
 /* A file that had one name until the guest linked it, so that we have judged all its names. */
 typedef struct {
     FileId file;
+    uint64_t names; /* any more than these are the host's doing */
     UT_hash_handle hh;
 } OwnLinks;
 
@@ -113,7 +114,7 @@ int read_name(Reader *body, const char **ret_name);
 /* lookup.c */
 Handler handle_lookup, handle_forget, handle_batch_forget, handle_readlink;
 /* Must precede any judgement of a name in a folder at `spot`. */
-void search_aliases_once(Broker *broker, const Spot *spot);
+int search_aliases_once(Broker *broker, const Spot *spot);
 /* Finds `name` in the folder `parent`, which must still have a name itself. */
 int locate_child(Broker *broker, const Node *parent, const char *name, Spot *ret_spot);
 int locate_in_top(const Broker *broker, const char *name, Spot *ret_spot);

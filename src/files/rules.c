@@ -193,6 +193,18 @@ static bool is_env_template(const char *name)
            component_matches(".env*.template", name);
 }
 
+/* The 8.3 names that FAT and NTFS make up, such as "git~1", and Samba's, such as "_git4a~k". */
+static bool is_short_name(const char *name)
+{
+    size_t size = strcspn(name, "/");
+    size_t stem = strcspn(name, "./");
+    size_t head = strcspn(name, "~./");
+    if (stem > 8 || size - stem > 4 || head + 1 >= stem)
+        return false;
+    return head + 1 + strspn(name + head + 1, "0123456789") == stem ||
+           (head == 6 && name[0] == '_');
+}
+
 bool rules_in_packages(const char *folded, size_t beneath)
 {
     size_t left = rules_depth(folded);
@@ -210,6 +222,8 @@ Bars rules_judge(const char *folded, size_t beneath)
     for (const char *at = first_component(folded); *at; at = next_component(at), left--) {
         size_t named = left > beneath ? left - beneath : 0;
         bars |= apply(GIT_SETTINGS, BAR_OBEYED, at, named);
+        if (named == 0 && is_short_name(at))
+            bars |= BAR_SHORT_NAME;
         /* Git must write inside .git, but the name itself decides which settings apply. */
         if (left == 1 && named == 0 && component_matches(".git", at))
             bars |= BAR_OBEYED;
@@ -220,10 +234,21 @@ Bars rules_judge(const char *folded, size_t beneath)
     return bars;
 }
 
-Bars rules_judge_system(const char *folded)
+/* A project may lie in the toolchain, as in /usr/src/app, and is then served with it. */
+Bars rules_judge_system(const char *folded, size_t beneath)
 {
     Bars bars = 0;
-    for (const char *at = first_component(folded); *at; at = next_component(at))
-        bars |= apply(SYSTEM_SECRETS, BAR_SECRET, at, 0);
+    bool in_packages = false;
+    size_t left = rules_depth(folded);
+    for (const char *at = first_component(folded); *at; at = next_component(at), left--) {
+        size_t named = left > beneath ? left - beneath : 0;
+        /* No pattern here is longer than two components. */
+        if (named <= 1)
+            bars |= apply(SYSTEM_SECRETS, BAR_SECRET, at, named);
+        if (named == 0 && !in_packages && at[0] == '.' && !is_env_template(at))
+            bars |= apply(SECRETS, BAR_SECRET, at, 0);
+        in_packages = in_packages || component_matches("node_modules", at) ||
+                      component_matches("*-packages", at);
+    }
     return bars & BAR_SECRET;
 }

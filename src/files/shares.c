@@ -30,6 +30,7 @@ int shares_add(Shares *shares, const Share *share, const char *path, Error *err)
         .folded_source = rules_fold(share->source),
         .folded_alias = share->alias ? rules_fold(share->alias) : NULL,
         .folder_fd = fd,
+        .file = file_id(&st),
         .file_name = S_ISDIR(st.st_mode) ? NULL : xstrdup(path_name(path)),
     };
     return 0;

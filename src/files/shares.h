@@ -6,6 +6,21 @@
 #include "wire/files.h"
 
 typedef struct {
+    uint64_t dev;
+    uint64_t ino;
+} FileId;
+
+static inline FileId file_id(const struct stat *st)
+{
+    return (FileId){st->st_dev, st->st_ino};
+}
+
+static inline bool file_id_equal(FileId a, FileId b)
+{
+    return a.dev == b.dev && a.ino == b.ino;
+}
+
+typedef struct {
     ShareKind kind;
     char *source;
     char *target;
@@ -13,6 +28,7 @@ typedef struct {
     char *folded_alias; /* or NULL */
     int folder_fd;      /* the share itself, or for a single file the folder that holds it */
     char *file_name;    /* of a single file in that folder, else NULL */
+    FileId file;        /* that was there when the session began */
 } OpenShare;
 
 typedef struct {

@@ -16,6 +16,7 @@ static struct {
     char *folder;
     FilesSetup setup;
     Broker *broker;
+    void (*serve)(Span request, Buf *out); /* in place of that */
     uint64_t unique;
     Buf reply;   /* the last one's body */
     Buf record;  /* a line for each report: "OP PATH[ TO][ DENIED]" */
@@ -148,7 +149,10 @@ static inline int send_request(uint32_t opcode, uint64_t node, Span fixed, Span 
     buf_add_span(&in, BYTES_OF(header));
     buf_add_span(&in, fixed);
     buf_add_span(&in, tail);
-    assert_int_equal(broker_serve(guest.broker, buf_span(&in), &out, &err), in.size);
+    if (guest.serve)
+        guest.serve(buf_span(&in), &out);
+    else
+        assert_int_equal(broker_serve(guest.broker, buf_span(&in), &out, &err), in.size);
     return take_reply(&out);
 }
 
@@ -165,6 +169,12 @@ static inline int send_request(uint32_t opcode, uint64_t node, Span fixed, Span 
 static inline Span with_nul(const char *text)
 {
     return (Span){text, strlen(text) + 1};
+}
+
+static inline void guest_greet(void)
+{
+    struct fuse_init_in init = {7, 41, 128 * 1024, UINT32_MAX, UINT32_MAX};
+    assert_ok(send_request(FUSE_INIT, 0, BYTES_OF(init), NOTHING));
 }
 
 /* A broker for the shares so far. */
@@ -185,8 +195,7 @@ static inline void guest_start(void)
 {
     guest.broker = new_broker();
     broker_start_noting(guest.broker);
-    struct fuse_init_in init = {7, 41, 128 * 1024, UINT32_MAX, UINT32_MAX};
-    assert_ok(send_request(FUSE_INIT, 0, BYTES_OF(init), NOTHING));
+    guest_greet();
 }
 
 static inline void guest_restart(void)

@@ -1,4 +1,8 @@
 /* What a hostile guest cannot do to a grant. */
+#include <sys/resource.h>
+#include <sys/statfs.h>
+#include <sys/syscall.h>
+
 #include "files_guest.h"
 
 static void make_checkout(void)
@@ -243,6 +247,158 @@ TEST(what_a_special_name_links_to_is_as_protected)
     assert_ok(guest_write("0/scripts/push", "named"));
 }
 
+TEST(a_granted_name_does_not_unlock_a_file_that_was_put_there)
+{
+    host_write("store/lib", "safe");
+    host_write("store/own", "own");
+    host_folder("p");
+    assert_ok(link("store/lib", "p/lib") | link("store/own", "p/named"));
+    share(SHARE_WRITE, "p");
+    share(SHARE_WRITE, "p/named");
+    guest_start();
+    assert_ok(guest_write("0/named", "granted"));
+    assert_ok(guest_rename("0/lib", "0/named"));
+    assert_fails(guest_write("0/named", "evil"), EACCES);
+    assert_host_holds("store/lib", "safe");
+}
+
+TEST(a_link_that_the_host_adds_later_is_no_way_to_write)
+{
+    start_on_checkout();
+    assert_ok(guest_link("0/a", "0/b") | guest_link("0/a", "0/c") | guest_link("0/a", "0/d"));
+    assert_ok(guest_unlink("0/d") | guest_write("0/e", "") | guest_rename("0/e", "0/c"));
+    assert_ok(guest_write("0/b", "own"));
+    assert_ok(link("p/a", "backup"));
+    assert_fails(guest_write("0/b", "evil"), EACCES);
+    assert_ok(guest_unlink("0/b"));
+    assert_fails(guest_write("0/a", "evil"), EACCES);
+
+    assert_fails(guest_link("0/c", "0/a"), EEXIST);
+    assert_ok(link("p/c", "other"));
+    assert_fails(guest_write("0/c", "evil"), EACCES);
+}
+
+TEST(a_link_in_a_folder_that_a_special_name_links_to_is_special)
+{
+    make_checkout();
+    host_write("p/scripts/check", "safe");
+    host_write("p/scripts/token", "secret");
+    host_write("p/scripts/start/x", "safe");
+    host_folder("p/hooks");
+    host_folder("p/cfg");
+    assert_ok(tree_remove(AT_FDCWD, "p/.git/hooks") | symlink("../hooks", "p/.git/hooks"));
+    assert_ok(symlink("../scripts/check", "p/hooks/pre-commit") | symlink(".", "p/hooks/loop"));
+    assert_ok(symlink("cfg", "p/.config") | symlink("../scripts/token", "p/cfg/gh"));
+    assert_ok(symlink(".", "p/cfg/.config") | symlink("../scripts/free", "p/cfg/app"));
+    start_on_checkout();
+    assert_fails(guest_write("0/scripts/check", "evil"), EACCES);
+    assert_ok(guest_write("0/scripts/free", "x") | guest_write("0/scripts/start/x", "x"));
+    assert_null(strstr(guest.notices.data, "too large"));
+    assert_fails(guest_find("0/scripts/token"), ENOENT);
+
+    assert_ok(symlink("scripts/start", "p/autostart"));
+    guest.setup.shares[0].alias = xstrdup("/home/u/.config");
+    guest_restart();
+    assert_fails(guest_write("0/scripts/start/x", "evil"), EACCES);
+}
+
+TEST(the_guest_cannot_blind_the_search_for_links)
+{
+    host_write("p/rc", "safe");
+    host_write("p/other/x", "");
+    host_folder("p/sub");
+    assert_ok(symlink("../rc", "p/sub/.envrc"));
+    share(SHARE_WRITE, "p");
+    guest_start();
+    uint64_t top = node_of("0");
+    struct rlimit limit;
+    assert_ok(getrlimit(RLIMIT_NOFILE, &limit));
+    assert_ok(setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, limit.rlim_max}));
+    int r = send_request(FUSE_LOOKUP, top, NOTHING, with_nul("rc"));
+    assert_ok(setrlimit(RLIMIT_NOFILE, &limit));
+    assert_fails(r, EMFILE);
+    assert_fails(guest_write("0/rc", "evil"), EACCES);
+
+    /* Nor the next session's. */
+    assert_fails(guest_chmod("0/sub", 0311), EACCES);
+    assert_ok(guest_chmod("0/sub", 0700));
+    assert_ok(guest_chmod("0/other", 0311) | guest_chmod("0/other", 0755));
+}
+
+TEST(a_maze_of_links_cuts_the_search_short)
+{
+    host_write("p/a", "");
+    for (int i = 0; i < 40; i++) {
+        AUTO_FREE char *name = xasprintf("p/.env.%d", i);
+        AUTO_BUF Buf target = {0};
+        for (int step = 0; step < 300; step++)
+            buf_printf(&target, "%d-%d/../", i, step);
+        assert_ok(symlink(target.data, name));
+        if (i == 0) {
+            start_on_checkout();
+            assert_ok(guest_find("0/a"));
+            assert_notices("");
+        }
+    }
+    guest_restart();
+    assert_ok(guest_find("0/a"));
+    assert_non_null(strstr(buf_span(&guest.notices).data, "too large to search"));
+}
+
+TEST(no_answer_tells_whether_a_hidden_name_exists)
+{
+    host_write("p/.env", "s");
+    start_on_checkout();
+    assert_int_equal(guest_unlink("0/.env"), guest_unlink("0/.netrc"));
+    assert_int_equal(guest_rename("0/.env", "0/x"), guest_rename("0/.netrc", "0/x"));
+    assert_fails(guest_unlink("0/missing"), ENOENT);
+}
+
+TEST(a_shared_folder_keeps_its_group_bit)
+{
+    host_folder("p/shared");
+    host_folder("p/plain");
+    assert_ok(chmod("p/shared", 02775));
+    start_on_checkout();
+    assert_ok(guest_chmod("0/shared", 0770) | guest_chmod("0/plain", 02770));
+    struct stat st;
+    assert_true(stat("p/shared", &st) == 0 && (st.st_mode & 07777) == 02770);
+    assert_true(stat("p/plain", &st) == 0 && (st.st_mode & 07777) == 0770);
+}
+
+static const struct statfs *pretended_disk;
+
+/* Takes the place of the C library's. */
+int fstatfs(int fd, struct statfs *ret_disk)
+{
+    if (!pretended_disk)
+        return (int)syscall(SYS_fstatfs, fd, ret_disk);
+    *ret_disk = *pretended_disk;
+    return 0;
+}
+
+TEST(empty_files_and_folders_cannot_fill_the_disk)
+{
+    start_on_checkout();
+    const struct statfs full[] = {
+        {.f_frsize = 4096, .f_blocks = 1000, .f_bavail = 20, .f_files = 1000, .f_ffree = 900},
+        {.f_frsize = 4096, .f_blocks = 1000, .f_bavail = 900, .f_files = 1000, .f_ffree = 20},
+    };
+    for (size_t i = 0; i < COUNT_OF(full); i++) {
+        pretended_disk = &full[i];
+        assert_fails(guest_mkdir("0/new"), ENOSPC);
+        assert_fails(guest_write("0/new", ""), ENOSPC);
+        assert_fails(guest_symlink("a", "0/new"), ENOSPC);
+        assert_fails(guest_link("0/a", "0/new"), ENOSPC);
+        assert_false(host_has("p/new"));
+    }
+    assert_ok(guest_unlink("0/a"));
+    pretended_disk = &(struct statfs){
+        .f_frsize = 4096, .f_blocks = 1000, .f_bavail = 21, .f_files = 1000, .f_ffree = 21};
+    assert_ok(guest_mkdir("0/new"));
+    pretended_disk = NULL;
+}
+
 TEST(a_grant_named_through_a_link_is_judged_by_both_names)
 {
     host_write("dots/gh/hosts.yml", "s");
@@ -419,6 +575,14 @@ int main(void)
         GUEST_TEST(packages_keep_their_special_names_only_inside_node_modules),
         GUEST_TEST(a_second_hard_link_is_no_way_to_write),
         GUEST_TEST(what_a_special_name_links_to_is_as_protected),
+        GUEST_TEST(a_granted_name_does_not_unlock_a_file_that_was_put_there),
+        GUEST_TEST(a_link_that_the_host_adds_later_is_no_way_to_write),
+        GUEST_TEST(a_link_in_a_folder_that_a_special_name_links_to_is_special),
+        GUEST_TEST(the_guest_cannot_blind_the_search_for_links),
+        GUEST_TEST(a_maze_of_links_cuts_the_search_short),
+        GUEST_TEST(no_answer_tells_whether_a_hidden_name_exists),
+        GUEST_TEST(a_shared_folder_keeps_its_group_bit),
+        GUEST_TEST(empty_files_and_folders_cannot_fill_the_disk),
         GUEST_TEST(a_grant_named_through_a_link_is_judged_by_both_names),
         GUEST_TEST(the_longest_grant_decides_however_it_is_reached),
         GUEST_TEST(naming_a_special_path_grants_it_and_nothing_beside_it),

@@ -84,12 +84,28 @@ TEST(no_spelling_that_a_file_system_folds_escapes)
     assert_all("/p", ".\u00e9nv \xff.env", 0);
 }
 
-TEST(the_toolchain_hides_only_package_credentials)
+TEST(short_names_are_hidden_because_they_may_stand_for_any_other)
 {
-    assert_int_equal(rules_judge_system("/usr/local/etc/npmrc"), BAR_SECRET);
-    assert_int_equal(rules_judge_system("/opt/py/pip.conf"), BAR_SECRET);
-    assert_int_equal(rules_judge_system("/usr/local/etc"), 0);
-    assert_int_equal(rules_judge_system("/usr/lib/x/.vscode"), 0);
+    assert_all("/p", "GIT~1/config ENV~1 a/MCP~12.JSO GI7EBA~1 _GIT4A~K node_modules/a/git~1.",
+               BAR_SHORT_NAME);
+    assert_all("/p", "a~ a.txt~ a.~1~ a~b ~ a~HEAD longname~1 a~1.json a.b~1", 0);
+    assert_all("/c/PROGRA~1", "a", 0);
+}
+
+TEST(the_toolchain_hides_only_credentials)
+{
+    assert_int_equal(rules_judge_system("/usr/local/etc/npmrc", 3), BAR_SECRET);
+    assert_int_equal(rules_judge_system("/opt/py/pip.conf", 3), BAR_SECRET);
+    assert_int_equal(rules_judge_system("/usr/local/etc", 3), 0);
+    assert_int_equal(rules_judge_system("/usr/lib/x/.vscode", 3), 0);
+    assert_int_equal(rules_judge_system("/usr/src/app/.env", 3), BAR_SECRET);
+    assert_int_equal(rules_judge_system("/usr/src/app/.aws/config", 4), BAR_SECRET);
+    assert_int_equal(rules_judge_system("/usr/src/app/.env.example", 3), 0);
+    assert_int_equal(rules_judge_system("/p/node_modules/a/.env", 3), 0);
+    assert_int_equal(rules_judge_system("/usr/lib/python3/dist-packages/a/.env", 5), 0);
+    assert_int_equal(rules_judge_system("/h/.var/app/x/bin/node", 2), 0);
+    assert_int_equal(rules_judge_system("/etc/npmrc", 1), BAR_SECRET);
+    assert_int_equal(rules_judge_system("/etc/npmrc", 0), 0);
 }
 
 static void add_random_names(Buf *path, uint64_t *seed)
@@ -155,7 +171,8 @@ int main(void)
         cmocka_unit_test(packages_may_ship_special_names_but_no_repository),
         cmocka_unit_test(the_start_of_a_longer_rule_is_an_anchor),
         cmocka_unit_test(no_spelling_that_a_file_system_folds_escapes),
-        cmocka_unit_test(the_toolchain_hides_only_package_credentials),
+        cmocka_unit_test(short_names_are_hidden_because_they_may_stand_for_any_other),
+        cmocka_unit_test(the_toolchain_hides_only_credentials),
         cmocka_unit_test(folding_is_settled_and_keeps_the_components),
         cmocka_unit_test(names_are_judged_alike_in_any_two_ordinary_folders),
         cmocka_unit_test(the_disk_keeps_256_mib_or_two_percent),
