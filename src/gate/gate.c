@@ -186,7 +186,7 @@ static void on_server_fault(void *context, const Error *fault)
     const MachineSlot *slot = context;
     if (slot->number == 0)
         child_fail(fault);
-    gate_lose(slot->context, slot->number, fault);
+    greeter_end(greeter_of(slot->context, slot->number), fault);
 }
 
 static void on_client_data(void *context)
@@ -487,7 +487,7 @@ void gate_lose(Gate *gate, uint32_t number, const Error *reason)
 {
     Greeter *greeter = number == 0 ? NULL : greeter_of(gate, number);
     if (greeter)
-        greeter_end(greeter, reason);
+        greeter_lose(greeter, reason);
 }
 
 void gate_finish(Gate *gate, const Error *reason)

@@ -449,6 +449,14 @@ bool greeter_is_flooded(const Greeter *greeter)
     return greeter->stage != GREETER_OPEN && !fits(greeter);
 }
 
+void greeter_lose(Greeter *greeter, const Error *reason)
+{
+    if (greeter->failure.code == 0)
+        greeter->failure = *reason;
+    if (greeter->stage != GREETER_OPEN)
+        greeter_end(greeter, NULL);
+}
+
 void greeter_end(Greeter *greeter, const Error *reason)
 {
     if (reason && greeter->failure.code == 0)

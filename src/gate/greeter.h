@@ -50,7 +50,7 @@ typedef struct {
     MachineState state;
     Opening opening;
     bool ended;    /* no more will be added to `output` */
-    Error failure; /* why, if its code is not 0 */
+    Error failure; /* if its code is not 0, why the machine is gone */
     Buf held;      /* the client's messages until GREETER_OPEN, a line each */
 
     const MachineHost *host;
@@ -81,7 +81,9 @@ void greeter_mark(Greeter *greeter);
 void greeter_resume(Greeter *greeter);
 /* Whether to stop reading a machine that is being saved, because its output piles up. */
 bool greeter_is_flooded(const Greeter *greeter);
-/* The server writes no more. `reason` may be NULL, and may come in a later call. */
+/* GATE_LOST. What the machine wrote before may still be on its way. */
+void greeter_lose(Greeter *greeter, const Error *reason);
+/* The server writes no more. `reason` may be NULL. */
 void greeter_end(Greeter *greeter, const Error *reason);
 
 /* Takes a message, or an array of answers, that a relay has passed. */

@@ -1,6 +1,10 @@
 gate_sources = files(
+  'asks.c',
   'caller.c',
   'confine.c',
+  'fresh.c',
+  'fresh_client.c',
+  'fresh_server.c',
   'gate.c',
   'greeter.c',
   'guest.c',
@@ -12,8 +16,10 @@ gate_sources = files(
   'pending.c',
   'relay.c',
   'render.c',
+  'runner.c',
   'servers.c',
   'skim.c',
+  'tags.c',
   'transcript.c',
 )
 gate_programs = {'fourwalls-gate': files('main.c')}

@@ -1,5 +1,6 @@
 #include "gate/message.h"
 
+#include "base/alloc.h"
 #include "base/jspan.h"
 #include "base/text.h"
 
@@ -187,6 +188,23 @@ bool message_is(const Message *message, const char *method)
     return jspan_is_string(message->method, method);
 }
 
+bool message_may_be_log(const Message *message)
+{
+    return !message->has_version && message->kind != MESSAGE_RESPONSE;
+}
+
+Span message_progress_token(const Message *message)
+{
+    return jspan_member(jspan_member(message->params, "_meta"), "progressToken");
+}
+
+bool message_same_id(Span a, Span b)
+{
+    if (a.size > 0 && b.size > 0 && a.data[0] == '"' && b.data[0] == '"')
+        return jspan_compare_strings(a, b) == 0;
+    return span_equal(a, b);
+}
+
 void message_put_error(Buf *out, int code, const char *text)
 {
     /* Escaped first, because strict parsers refuse what jspan_quote() makes of bad UTF-8. */
@@ -195,6 +213,12 @@ void message_put_error(Buf *out, int code, const char *text)
     buf_printf(out, "{\"code\":%d,\"message\":", code);
     jspan_quote(out, buf_span(&escaped));
     buf_add_byte(out, '}');
+}
+
+void message_put_own_error(Buf *out, int code, const char *text)
+{
+    AUTO_FREE char *signed_text = xasprintf("fourwalls: %s", text);
+    message_put_error(out, code, signed_text);
 }
 
 void message_put_response(Buf *out, Span id, bool is_error, Span body)

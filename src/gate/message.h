@@ -55,9 +55,17 @@ Message message_read(Span value, bool repeats_key);
 /* The kind that a message with these keys claims to be. */
 MessageKind message_kind(bool has_id, bool has_method, bool has_body);
 bool message_is(const Message *message, const char *method);
+/* A server's log lines may have any keys, and must not be answered or end a request. */
+bool message_may_be_log(const Message *message);
+/* That of a request, or an absent span. */
+Span message_progress_token(const Message *message);
+/* Whether two ids, tokens or names are the same: strings by content, all else by spelling. */
+bool message_same_id(Span a, Span b);
 
 /* Appends the `error` member of a response. `text` may hold any bytes. */
 void message_put_error(Buf *out, int code, const char *text);
+/* The same, marked as the gate's own. */
+void message_put_own_error(Buf *out, int code, const char *text);
 /* Appends a response around a JSON `body`. An absent `id` is written as null. */
 void message_put_response(Buf *out, Span id, bool is_error, Span body);
 /* Appends a request, or with an absent `id` a notification. `method` needs no escapes. */

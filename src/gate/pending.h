@@ -25,6 +25,8 @@ typedef struct {
     uint64_t call; /* its number on record; 0 if it has none */
     uint64_t since_us;
     Batch *batch; /* where its answer goes, if it came in one */
+    int role;     /* this and the next are for tables other than the relay's */
+    void *note;
 
     Buf key;
     UT_hash_handle hh;

@@ -67,17 +67,11 @@ static void record_answer(Relay *relay, const Request *request, bool is_error, S
     });
 }
 
-static void put_own_error(Buf *out, int code, const char *text)
-{
-    AUTO_FREE char *signed_text = xasprintf("fourwalls: %s", text);
-    message_put_error(out, code, signed_text);
-}
-
 static void answer_error(Peer *asker, Batch *batch, Span id, int code, const char *text)
 {
     AUTO_BUF Buf error = {0};
     AUTO_BUF Buf response = {0};
-    put_own_error(&error, code, text);
+    message_put_own_error(&error, code, text);
     message_put_response(&response, id, true, buf_span(&error));
     peer_answer(asker, batch, buf_span(&response), true);
 }
@@ -92,7 +86,7 @@ static void forget(Peer *debtor, Request *request)
 static void excuse(Relay *relay, Peer *debtor, const Request *request, int code, const char *text)
 {
     AUTO_BUF Buf error = {0};
-    put_own_error(&error, code, text);
+    message_put_own_error(&error, code, text);
     record_answer(relay, request, true, buf_span(&error));
     if (pending_count(&debtor->excused) == MAX_EXCUSED)
         pending_remove(&debtor->excused, pending_next(&debtor->excused, NULL));
@@ -254,9 +248,7 @@ static void take_response(Relay *relay, Peer *from, const Message *message)
 static void on_message(void *context, Peer *from, const Message *message, Batch *batch)
 {
     Relay *relay = context;
-    /* A server's log lines may have any keys, and must not be answered or end a request. */
-    bool may_be_log = from != relay->client && !message->has_version;
-    if (may_be_log && message->kind != MESSAGE_RESPONSE)
+    if (from != relay->client && message_may_be_log(message))
         return;
 
     if (message->kind == MESSAGE_REQUEST)
@@ -314,6 +306,16 @@ void relay_from_client(Relay *relay, Span bytes)
 void relay_from_server(Relay *relay, Span bytes)
 {
     peer_feed(relay->server, bytes);
+}
+
+void relay_take_from_server(Relay *relay, const Message *message)
+{
+    on_message(relay, relay->server, message, NULL);
+}
+
+void relay_take_stray(Relay *relay, Span text)
+{
+    on_stray(relay, relay->server, text);
 }
 
 void relay_client_ended(Relay *relay)

@@ -37,6 +37,9 @@ void relay_free(Relay *relay);
 
 void relay_from_client(Relay *relay, Span bytes);
 void relay_from_server(Relay *relay, Span bytes);
+/* The same for what another Peer has read from a server, in the manner of its events. */
+void relay_take_from_server(Relay *relay, const Message *message);
+void relay_take_stray(Relay *relay, Span text);
 /* The client writes no more. It may still read, but the server's requests to it fail. */
 void relay_client_ended(Relay *relay);
 /* The server writes no more. Its requests keep waiting for relay_close() to say why. */

@@ -1,35 +1,43 @@
 #include "gate/servers.h"
 
 #include "base/alloc.h"
+#include "gate/fresh.h"
 
 struct Servers {
     const MachineHost *host;
     Relay *relay;
     Greeter *first; /* machine 0; NULL until it has been asked for */
+    Fresh *fresh;   /* under `fresh_calls` it then owns that, and all others */
     Buf inbox;      /* from the relay, a line each */
     uint64_t opening_due_us;
-    bool stopped;
+    bool fresh_calls;
+    Demand demand;
 };
 
 Servers *servers_new(const MachineHost *host, Relay *relay, bool fresh_calls)
 {
-    (void)fresh_calls;
     Servers *servers = NEW(Servers);
     servers->host = host;
     servers->relay = relay;
+    servers->fresh_calls = fresh_calls;
     servers->opening_due_us = host->now_us() + SERVERS_OPENING_WAIT_US;
     return servers;
 }
 
 void servers_free(Servers *servers)
 {
-    greeter_free(servers->first);
+    if (servers->fresh)
+        fresh_free(servers->fresh);
+    else
+        greeter_free(servers->first);
     buf_free(&servers->inbox);
     free(servers);
 }
 
 Greeter *servers_find(const Servers *servers, uint32_t number)
 {
+    if (servers->fresh)
+        return fresh_find(servers->fresh, number);
     return number == 0 ? servers->first : NULL;
 }
 
@@ -44,6 +52,8 @@ static void want_first(Servers *servers, const Opening *opening)
 {
     servers->opening_due_us = RELAY_NEVER;
     servers->first = greeter_new(servers->host, 0, opening);
+    if (servers->fresh_calls)
+        servers->fresh = fresh_new(servers->host, servers->relay, servers->first);
 }
 
 /* Returns whether the message is for a machine. A ping does not say which one the client needs. */
@@ -67,9 +77,15 @@ static void empty_inbox(Servers *servers)
 {
     AUTO_BUF Buf inbox = MOVE_VALUE(servers->inbox, (Buf){0});
     Span line;
-    for (Span lines = buf_span(&inbox); !servers->stopped && lines_next(&lines, &line);)
-        if (servers->first || take_opening(servers, line))
+    for (Span lines = buf_span(&inbox);
+         servers->demand != DEMAND_NONE && lines_next(&lines, &line);) {
+        if (!servers->first && !take_opening(servers, line))
+            continue;
+        if (servers->fresh)
+            fresh_send(servers->fresh, line);
+        else
             greeter_send(servers->first, line);
+    }
 }
 
 static uint64_t advance_first(Servers *servers)
@@ -90,18 +106,23 @@ uint64_t servers_advance(Servers *servers)
         empty_inbox(servers);
         if (servers->host->now_us() >= servers->opening_due_us)
             want_first(servers, &(Opening){0});
-        due_us = servers->first ? advance_first(servers) : servers->opening_due_us;
-    } while (servers->inbox.size > 0);
+        if (servers->fresh)
+            due_us = fresh_advance(servers->fresh, servers->demand);
+        else
+            due_us = servers->first ? advance_first(servers) : servers->opening_due_us;
+    } while (servers->inbox.size > 0 || due_us == 0);
     return due_us;
 }
 
 void servers_wind_down(Servers *servers)
 {
+    if (servers->demand == DEMAND_AHEAD)
+        servers->demand = DEMAND_AS_NEEDED;
     servers->opening_due_us = RELAY_NEVER;
 }
 
 void servers_stop(Servers *servers)
 {
     servers_wind_down(servers);
-    servers->stopped = true;
+    servers->demand = DEMAND_NONE;
 }
