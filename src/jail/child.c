@@ -145,6 +145,9 @@ int child_spawn(const ChildSpec *spec, Child *ret_child, Error *err)
     AUTO_CLOSE int failure_in = ends[0];
     AUTO_CLOSE int failure_out = ends[1];
 
+    /* If whoever started us ignored this signal, the kernel would discard the child's status. */
+    signal(SIGCHLD, SIG_DFL);
+
     /* Blocked, so that none of our handlers runs in the child. */
     sigset_t all;
     sigset_t before;

@@ -17,6 +17,7 @@ enum {
 struct Process {
     Child child;
     const char *title;
+    bool is_ours;
     uv_poll_t exit_watch;
     int watched_fd;
     Stream *output;
@@ -59,15 +60,23 @@ static Span last_words(Span output)
 
 static void explain(Process *process, int status, Error *ret_cause)
 {
+    /* One read, not up to the end: a child can leave the pipe open by sending it over a socket. */
     Buf *output = stream_input(process->output);
-    (void)read_all(process->output_fd, PIPE_BYTES, output);
-    if (child_read_failure(buf_span(output), ret_cause))
-        return;
+    ssize_t size = read(process->output_fd, buf_reserve(output, PIPE_BYTES), PIPE_BYTES);
+    buf_commit(output, size > 0 ? (size_t)size : 0);
 
-    Span words = last_words(buf_span(output));
+    /* A guest writes to its VMM's stderr, and must not choose our advice or our exit status. */
+    Error left;
+    bool left_one = child_read_failure(buf_span(output), &left);
+    if (left_one && process->is_ours) {
+        *ret_cause = left;
+        return;
+    }
+
+    Span words = left_one ? span_of(left.text) : last_words(buf_span(output));
     if (status > 128)
-        error_record(ret_cause, status == 128 + SIGKILL ? -ECANCELED : -EIO, "%s was killed by SIG%s", process->title,
-                     sigabbrev_np(status - 128) ?: "?");
+        error_record(ret_cause, status == 128 + SIGKILL ? -ECANCELED : -EIO,
+                     "%s was killed by SIG%s", process->title, sigabbrev_np(status - 128) ?: "?");
     else if (words.size > 0)
         error_record(ret_cause, -EIO, "%s stopped: %.*s", process->title, (int)words.size,
                      words.data);
@@ -111,6 +120,7 @@ int process_start(uv_loop_t *loop, const ChildSpec *spec, const char *title, Pro
     *process = (Process){
         .child = MOVE_VALUE(child, (Child){0}),
         .title = title,
+        .is_ours = !spec->jail,
         .watched_fd = watched_fd,
         .output_fd = output_in,
         .on_end = on_end,
