@@ -5,6 +5,7 @@ guest/park.c describes the exchange with the agent.
 
 from __future__ import annotations
 
+import contextlib
 import os
 import random
 import signal
@@ -37,6 +38,21 @@ def leave_environment() -> None:
             os.environ[name] = os.environ[name][len(value) + 1 :]
 
 
+def age_openssl() -> bool:
+    """Draws from each copy of OpenSSL; wheels of `cryptography` bring their own."""
+    try:
+        if "_ssl" in sys.modules:
+            sys.modules["_ssl"].RAND_bytes(1)
+        bindings = sys.modules.get("cryptography.hazmat.bindings._rust")
+        if bindings and hasattr(bindings, "openssl"):
+            bindings.openssl.x25519.generate_key()
+        elif "cryptography.hazmat.bindings._openssl" in sys.modules:
+            return False
+    except Exception:  # Whatever it is, it must not be raised in the server's code.
+        return False
+    return True
+
+
 def renew(seed: bytes) -> None:
     for index, generator in enumerate(list(unseeded.values())):
         plain_seed(generator, int.from_bytes(seed + index.to_bytes(8, "big"), "big"))
@@ -59,14 +75,18 @@ def park(_number: int, _frame: object) -> None:
             return
         # Unlike os.read, calls through PyDLL keep the interpreter's lock from the other threads.
         libc = ctypes.PyDLL(None)
+        sqlite = sys.modules.get("_sqlite3")
+        if sqlite:
+            # This makes SQLite seed itself anew at its next draw.
+            with contextlib.suppress(OSError, AttributeError):
+                ctypes.PyDLL(getattr(sqlite, "__file__", None)).sqlite3_randomness(0, None)
         seed = ctypes.create_string_buffer(SEED_BYTES)
         sys.setswitchinterval(1000)
-        libc.write(answers, b"y", 1)
+        # Whether random.seed(x) was given a constant or the time, we cannot tell.
+        libc.write(answers, b"y" if id(shared) in unseeded else b"n", 1)
         while libc.read(turns, seed, 1) < 0:
             pass
-        if "_ssl" in sys.modules:
-            sys.modules["_ssl"].RAND_bytes(1)
-        libc.write(answers, b"y", 1)
+        libc.write(answers, b"y" if age_openssl() else b"n", 1)
         while libc.read(seeds, seed, SEED_BYTES) < 0:
             pass
         renew(seed.raw)
