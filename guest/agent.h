@@ -40,7 +40,7 @@ int root_build(const GuestLaunch *launch, int files_port_fd, Error *err);
 void stdio_relay_start(int port_fd, int stdin_fd, int stdout_fd);
 /* If it has been started, sends all that the command has written and then STDIO_MARK. */
 void stdio_relay_mark(void);
-/* Waits until the command's stdout has ended and all of it is sent. */
+/* Sends all that the command has written, and then STDIO_END unless that has gone. */
 void stdio_relay_finish(void);
 
 /* command.c */
@@ -60,6 +60,12 @@ int command_start(const GuestLaunch *launch, Command *ret_command, Error *err);
 int park_load_hooks(Error *err);
 /* After it: puts them into the guest's root, and into the command's variables. */
 int park_install_hooks(StrList *env, Error *err);
+/*
+ * Makes a pipe on which a hook gives its process id once it is sure to exit with status 0, before
+ * its runtime takes itself apart. Under emulation that takes longer than all the rest of a
+ * session's end.
+ */
+int park_open_exit_pipe(void);
 /* Parks every process, on a thread of its own, which then calls `on_done`. */
 void park_start(uint32_t idle_limit_ms, void (*on_done)(bool parked));
 /* Lets go whatever is parked. The kernel's generator and clock must be right by now. */

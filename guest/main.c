@@ -16,6 +16,7 @@ typedef struct {
     int ports[PORT_END];
     Buf orders;
     Command command;
+    int exit_fd;   /* see park_open_exit_pipe() */
     int vmstat_fd; /* held, because the command may unmount /proc */
 } Agent;
 
@@ -40,6 +41,9 @@ static int launch_command(Agent *agent, Reader *payload, Error *err)
         r = root_build(&launch, agent->ports[PORT_FILES], err);
     if (r == 0 && with_hooks)
         r = park_install_hooks(&launch.env, err);
+    /* Otherwise the runtime may have files to flush on its way out. */
+    if (r == 0 && with_hooks && launch.read_only)
+        agent->exit_fd = park_open_exit_pipe();
     if (r == 0)
         r = command_start(&launch, &agent->command, err);
     if (r < 0)
@@ -132,9 +136,10 @@ static bool memory_ran_out(const Agent *agent)
 
 static void finish(Agent *agent, int status)
 {
-    /* What the command left behind would hold its pipes open. */
-    kill(-1, SIGKILL);
-    while (agent->command.stderr_fd >= 0)
+    agent->command.pid = 0;
+    close_fd(&agent->exit_fd);
+    /* Only what is there: whatever the command left behind may hold its pipes open. */
+    while (poll(&(struct pollfd){.fd = agent->command.stderr_fd, .events = POLLIN}, 1, 0) > 0)
         relay_stderr(agent);
     connect_command(agent);
     stdio_relay_finish();
@@ -154,14 +159,15 @@ static void reap(Agent *agent, int signal_fd)
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
         if (pid != agent->command.pid)
             continue;
-        agent->command.pid = 0;
+        /* So that nothing writes on while the pipes are emptied. */
+        kill(-1, SIGKILL);
         finish(agent, WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
     }
 }
 
 int main(void)
 {
-    Agent agent = {.command.stderr_fd = -1};
+    Agent agent = {.command.stderr_fd = -1, .exit_fd = -1};
     sigset_t children;
     sigemptyset(&children);
     sigaddset(&children, SIGCHLD);
@@ -186,6 +192,7 @@ int main(void)
             {.fd = agent.ports[PORT_CONTROL], .events = POLLIN},
             {.fd = agent.command.stderr_fd, .events = POLLIN},
             {.fd = signal_fd, .events = POLLIN},
+            {.fd = agent.exit_fd, .events = POLLIN},
         };
         if (poll(ready, COUNT_OF(ready), -1) < 0)
             continue;
@@ -195,5 +202,9 @@ int main(void)
             relay_stderr(&agent);
         if (ready[2].revents)
             reap(&agent, signal_fd);
+        pid_t leaving;
+        if (ready[3].revents && read(agent.exit_fd, &leaving, sizeof(leaving)) == sizeof(leaving) &&
+            leaving == agent.command.pid)
+            finish(&agent, 0);
     }
 }

@@ -85,6 +85,11 @@ int park_install_hooks(StrList *env, Error *err)
     return 0;
 }
 
+int park_open_exit_pipe(void)
+{
+    return open_pipe(FOLDER "/exit");
+}
+
 static bool all_agree(void)
 {
     for (size_t i = 0; i < park.signalled_count; i++) {

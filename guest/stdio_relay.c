@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
-#include <semaphore.h>
 
 #include "agent.h"
 #include "base/file.h"
@@ -15,7 +14,6 @@ static int to_command_fd = -1;
 static int from_command_fd = -1;
 static pthread_mutex_t sending = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic bool output_open;
-static sem_t output_ended;
 
 static void *relay_input(void *unused)
 {
@@ -65,18 +63,24 @@ static void *relay_output(void *unused)
             send_output();
         pthread_mutex_unlock(&sending);
     }
-    sem_post(&output_ended);
     return unused;
 }
 
-void stdio_relay_mark(void)
+static void drain_and_send(StdioType type)
 {
     pthread_mutex_lock(&sending);
     while (output_open && has_output(0))
         send_output();
     if (output_open)
-        port_write(stdio_fd, &(FrameHeader){STDIO_MARK, 0}, sizeof(FrameHeader));
+        port_write(stdio_fd, &(FrameHeader){type, 0}, sizeof(FrameHeader));
+    if (type == STDIO_END)
+        output_open = false;
     pthread_mutex_unlock(&sending);
+}
+
+void stdio_relay_mark(void)
+{
+    drain_and_send(STDIO_MARK);
 }
 
 void stdio_relay_start(int port_fd, int stdin_fd, int stdout_fd)
@@ -88,13 +92,11 @@ void stdio_relay_start(int port_fd, int stdin_fd, int stdout_fd)
     from_command_fd = stdout_fd;
     fcntl(stdout_fd, F_SETFL, O_NONBLOCK);
     output_open = true;
-    sem_init(&output_ended, 0, 0);
     start_thread(relay_input);
     start_thread(relay_output);
 }
 
 void stdio_relay_finish(void)
 {
-    while (sem_wait(&output_ended) < 0)
-        ;
+    drain_and_send(STDIO_END);
 }

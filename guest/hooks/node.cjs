@@ -101,8 +101,27 @@ function park() {
   fs.closeSync(seeds);
 }
 
+/**
+ * Tells the agent of a clean exit as soon as the last listener has run, if the agent wants to know.
+ * @returns {void}
+ */
+function announceExit() {
+  if (process.ppid !== 1 || !fs.existsSync(`${__dirname}/exit`)) return;
+  const pipe = fs.openSync(`${__dirname}/exit`, "w");
+  const pid = Int32Array.of(process.pid);
+  /** @type {any} */
+  const emitter = process;
+  const emit = emitter.emit;
+  emitter.emit = function (/** @type {any[]} */ ...given) {
+    const heard = emit.apply(this, given);
+    if (given[0] === "exit" && given[1] === 0 && !process.exitCode) fs.writeSync(pipe, pid);
+    return heard;
+  };
+}
+
 if (require("node:worker_threads").isMainThread) {
   replaceGenerators();
   watchForOtherRealms();
+  announceExit();
   process.on("SIGPWR", park);
 }

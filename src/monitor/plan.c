@@ -154,6 +154,10 @@ int plan_make(Plan *plan, Error *err)
     guest.cwd = xstrdup(plan->launch->cwd ?: plan->policy->cwd);
     guest.disk_bytes = plan->policy->disk_bytes;
     strlist_add_all(&guest.argv, plan->launch->argv.items);
+    guest.read_only = true;
+    for (size_t i = 0; i < files.share_count; i++)
+        guest.read_only &=
+            files.shares[i].kind == SHARE_SYSTEM || files.shares[i].kind == SHARE_READ;
     add_binds(&files, &guest);
     add_links(plan, &guest);
     add_user(home, &guest);

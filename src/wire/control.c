@@ -18,6 +18,7 @@ void put_guest_launch(Buf *out, const GuestLaunch *launch)
     put_strlist(out, &launch->env);
     put_string(out, launch->cwd);
     put_u64(out, launch->disk_bytes);
+    put_u32(out, launch->read_only);
     put_strlist(out, &launch->folders);
     put_strlist(out, &launch->files);
     put_strlist(out, &launch->links);
@@ -36,6 +37,7 @@ int guest_launch_read(Reader *payload, GuestLaunch *launch)
     read_list(payload, &launch->env, 1);
     launch->cwd = reader_string(payload, CONTROL_MAX_TO_AGENT_BYTES);
     launch->disk_bytes = reader_u64(payload);
+    launch->read_only = reader_below(payload, 2);
     read_list(payload, &launch->folders, 1);
     read_list(payload, &launch->files, 2);
     read_list(payload, &launch->links, 2);
