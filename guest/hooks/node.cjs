@@ -6,6 +6,9 @@ const crypto = require("node:crypto");
 const fs = require("node:fs");
 const vm = require("node:vm");
 
+/** The smallest pool in common use, and more than a key takes. */
+const POOL_BYTES = 256;
+
 /** The state of Math.random, which V8 offers no way to reseed. Only four words are used. */
 const state = crypto.randomFillSync(new Int32Array(8));
 
@@ -70,6 +73,21 @@ function watchForOtherRealms() {
 }
 
 /**
+ * Packages such as uuid, nanoid and ws fill a large buffer once and hand it out piece by piece.
+ * @param {any} owner
+ * @param {string} name of a function that fills its first argument with random bytes
+ * @returns {void}
+ */
+function watchForPools(owner, name) {
+  const fill = owner[name];
+  /** @type {(this: unknown, ...given: any[]) => any} */
+  owner[name] = function (...given) {
+    if (given[0]?.byteLength >= POOL_BYTES) outOfReach = true;
+    return fill.apply(this, given);
+  };
+}
+
+/**
  * Programs that the server starts from now on need no hook.
  * @returns {void}
  */
@@ -123,5 +141,8 @@ if (require("node:worker_threads").isMainThread) {
   replaceGenerators();
   watchForOtherRealms();
   announceExit();
+  watchForPools(crypto, "randomFill");
+  watchForPools(crypto, "randomFillSync");
+  watchForPools(Object.getPrototypeOf(crypto.webcrypto), "getRandomValues");
   process.on("SIGPWR", park);
 }
