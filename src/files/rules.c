@@ -108,11 +108,26 @@ static size_t fold_character(Buf *out, Span text)
     return 1;
 }
 
+/* How many bytes at the start of `text` fold to themselves for certain. */
+static size_t count_plain(Span text)
+{
+    const unsigned char *bytes = (const unsigned char *)text.data;
+    size_t size = 0;
+    while (size < text.size && bytes[size] < 0x80 && (bytes[size] < 'A' || bytes[size] > 'Z'))
+        size++;
+    return size;
+}
+
 static void fold_component(Buf *out, Span name)
 {
     size_t start = out->size;
-    for (size_t at = 0; at < name.size;)
-        at += fold_character(out, (Span){name.data + at, name.size - at});
+    for (size_t at = 0; at < name.size;) {
+        size_t plain = count_plain((Span){name.data + at, name.size - at});
+        buf_add(out, name.data + at, plain);
+        at += plain;
+        if (at < name.size)
+            at += fold_character(out, (Span){name.data + at, name.size - at});
+    }
     /* FAT and SMB drop these. */
     while (out->size > start && strchr(". ", out->data[out->size - 1]))
         buf_truncate(out, out->size - 1);
@@ -123,6 +138,7 @@ static void fold_component(Buf *out, Span name)
 char *rules_fold(const char *path)
 {
     Buf out = {0};
+    buf_reserve(&out, strlen(path));
     while (*path) {
         size_t size = strcspn(path, "/");
         if (size > 0)
@@ -173,6 +189,8 @@ static Bars apply(const char *const *patterns, Bar bar, const char *path, size_t
     Bars bars = 0;
     for (; *patterns; patterns++) {
         const char *pattern = *patterns;
+        if (pattern[0] != path[0] && pattern[0] != '*')
+            continue;
         const char *at = path;
         size_t matched = 0;
         for (; *pattern && *at && component_matches(pattern, at); matched++) {

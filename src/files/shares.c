@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 
 #include "base/alloc.h"
 #include "base/path.h"
@@ -54,8 +53,11 @@ void shares_free(Shares *shares)
 static int join(char ret_path[PATH_MAX], const char *folder, const char *rest)
 {
     const char *slash = rest[0] && folder[1] ? "/" : "";
-    int size = snprintf(ret_path, PATH_MAX, "%s%s%s", folder, slash, rest);
-    return size < PATH_MAX ? 0 : -ENAMETOOLONG;
+    ret_path[0] = '\0';
+    if (strlen(folder) + strlen(slash) + strlen(rest) >= PATH_MAX)
+        return -ENAMETOOLONG;
+    stpcpy(stpcpy(stpcpy(ret_path, folder), slash), rest);
+    return 0;
 }
 
 /* Of two grants of one path, the stricter decides. */
