@@ -62,7 +62,7 @@ format:
 	scripts/lint --format
 
 bench: all
-	scripts/bench
+	scripts/bench $(BENCH)
 
 # Under sudo the build is still the user's, so that root leaves no files in it.
 install:

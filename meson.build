@@ -132,6 +132,7 @@ if get_option('b_sanitize') == 'none' or not (get_option('tests') or get_option(
 endif
 
 executable('jail-probe', 'tests/e2e/jail-probe.c', dependencies: fourwalls)
+executable('echo-peer', 'bench/echo-peer.c', dependencies: fourwalls)
 
 if get_option('tests')
   subdir('tests/unit')

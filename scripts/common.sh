@@ -47,7 +47,7 @@ make_stage() {
 
 # run_on_stage [NAME=VALUE...] COMMAND...
 # Runs there with next to no environment, and never as root: root hands the stage to an id that
-# no account has, without groups.
+# no account has, without groups but any $scratch_group.
 run_on_stage() {
     local as_user=() settings node_folder id=$((50000 + $$ % 10000))
     mapfile -t settings < <(registry_settings)
@@ -57,6 +57,7 @@ run_on_stage() {
             id=$((id + 1))
         done
         as_user=(setpriv --reuid "$id" --regid "$id" --clear-groups)
+        ((${scratch_group:-0} == 0)) || as_user[-1]=--groups=$scratch_group
         if ! "${as_user[@]}" test -x "$node_folder/node"; then
             [[ -d $stage/node ]] || cp -a "$node_folder/.." "$stage/node"
             node_folder=$stage/node/bin

@@ -1,0 +1,175 @@
+/*
+ * Usage: echo-peer direct|gated
+ *
+ * An MCP server that answers at once. With `gated` it stands where the guest would, behind the real
+ * gate and the real record, so the difference between the two is what they add to a call.
+ */
+#include <errno.h>
+#include <jansson.h>
+#include <sys/wait.h>
+
+#include "base/file.h"
+#include "base/sys.h"
+#include "monitor/worker.h"
+#include "wire/frame.h"
+#include "wire/gate.h"
+#include "wire/stdio.h"
+
+static _Noreturn void fail(void *context, const Error *cause)
+{
+    (void)context;
+    exit(error_print(cause));
+}
+
+static json_t *result_for(const char *method, const json_t *params)
+{
+    if (strcmp(method, "initialize") == 0)
+        return json_pack("{sO s{s{}} s{ss ss}}", "protocolVersion",
+                         json_object_get(params, "protocolVersion"), "capabilities", "tools",
+                         "serverInfo", "name", "echo-peer", "version", "1");
+    if (strcmp(method, "tools/list") == 0)
+        return json_pack("{s[{ss s{ss}}]}", "tools", "name", "echo", "inputSchema", "type",
+                         "object");
+    const json_t *message = json_object_get(json_object_get(params, "arguments"), "message");
+    return json_pack("{s[{ss ss+}]}", "content", "type", "text", "text",
+                     "Echo: ", json_string_value(message) ?: "");
+}
+
+/* Moves each whole line of `input` to its answer in `output`. */
+static void answer_lines(Buf *input, Buf *output)
+{
+    const char *end;
+    while ((end = memchr(buf_span(input).data, '\n', input->size))) {
+        size_t size = (size_t)(end - input->data) + 1;
+        json_auto_t *request = json_loadb(input->data, size, 0, NULL);
+        buf_consume(input, size);
+        json_t *id = json_object_get(request, "id");
+        const char *method = json_string_value(json_object_get(request, "method"));
+        if (!id || !method)
+            continue;
+        json_auto_t *response = json_pack("{ss sO so}", "jsonrpc", "2.0", "id", id, "result",
+                                          result_for(method, json_object_get(request, "params")));
+        AUTO_FREE char *line = json_dumps(response, JSON_COMPACT);
+        buf_printf(output, "%s\n", line ?: "");
+    }
+}
+
+static int serve_direct(void)
+{
+    AUTO_BUF Buf input = {0};
+    ssize_t size;
+    while ((size = read(STDIN_FILENO, buf_reserve(&input, BUFSIZ), BUFSIZ)) > 0) {
+        buf_commit(&input, (size_t)size);
+        AUTO_BUF Buf output = {0};
+        answer_lines(&input, &output);
+        if (write_all(STDOUT_FILENO, output.data, output.size) < 0)
+            return EXIT_FAILURE;
+    }
+    return size < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static int serve_as_guest(int fd)
+{
+    AUTO_BUF Buf input = {0};
+    AUTO_BUF Buf payload = {0};
+    uint32_t type;
+    while (frame_receive(fd, STDIO_MAX_DATA_BYTES, &type, &payload, NULL) == 0) {
+        buf_add_span(&input, buf_span(&payload));
+        AUTO_BUF Buf output = {0};
+        answer_lines(&input, &output);
+        if (output.size > 0 && frame_send(fd, STDIO_DATA, buf_span(&output), -1) < 0)
+            return EXIT_FAILURE;
+    }
+    return EXIT_SUCCESS;
+}
+
+typedef struct {
+    Commons commons;
+    Worker *gate;
+    int peer_fd;
+} Monitor;
+
+static int on_gate_message(void *context, uint32_t type, Reader *payload)
+{
+    Monitor *monitor = context;
+    if (type == GATE_INPUT_DONE) {
+        uv_stop(monitor->commons.loop);
+        return 0;
+    }
+    if (type != GATE_WANT || reader_u32(payload) != 0)
+        return -EBADMSG;
+    AUTO_BUF Buf machine = {0};
+    put_u32(&machine, 0);
+    put_u32(&machine, MACHINE_UNGREETED);
+    put_bytes(&machine, span_of(""));
+    worker_send(monitor->gate, GATE_MACHINE, buf_span(&machine), MOVE_FD(monitor->peer_fd));
+    return 0;
+}
+
+static void on_console_room(void *context)
+{
+    (void)context;
+}
+
+static void run_gate(int peer_fd)
+{
+    static const WorkerKind GATE = {
+        .program = "fourwalls-gate",
+        .title = "the gate",
+        .reports = REPORT_BIT(REPORT_CALL) | REPORT_BIT(REPORT_RESULT) | REPORT_BIT(REPORT_NOTICE),
+        .max_message_bytes = GATE_MAX_MESSAGE_BYTES,
+        .on_message = on_gate_message,
+        .on_failure = fail,
+    };
+    Monitor monitor = {.commons.loop = uv_default_loop(), .peer_fd = peer_fd};
+    Commons *commons = &monitor.commons;
+    commons->console = console_new(commons->loop, false, on_console_room, NULL);
+    const RecordStart start = {
+        .name = "echo-peer",
+        .command = &(StrList){0},
+        .isolation = "none",
+        .policy = span_of("{}"),
+        .packages = span_of("[]"),
+    };
+    Error err;
+    if (record_new(&start, &commons->record, &err) < 0 ||
+        worker_start(commons, &GATE, (WorkerFds){STDIN_FILENO, STDOUT_FILENO, -1}, &monitor,
+                     &monitor.gate, &err) < 0)
+        fail(NULL, &err);
+
+    AUTO_BUF Buf setup = {0};
+    put_gate_setup(&setup, &(GateSetup){.mode = GATE_RELAY, .timeout_ms = 60000});
+    worker_send(monitor.gate, GATE_SETUP, buf_span(&setup), -1);
+    uv_run(commons->loop, UV_RUN_DEFAULT);
+    worker_kill(monitor.gate);
+    worker_free(monitor.gate);
+    record_free(commons->record);
+    console_free(commons->console, -1);
+}
+
+static int serve_gated(void)
+{
+    int gate_fd;
+    int guest_fd;
+    if (sys_socketpair(&gate_fd, &guest_fd) < 0)
+        return EXIT_FAILURE;
+    pid_t guest = fork();
+    if (guest < 0)
+        return EXIT_FAILURE;
+    close(guest == 0 ? gate_fd : guest_fd);
+    if (guest == 0)
+        return serve_as_guest(guest_fd);
+    run_gate(gate_fd);
+    int status;
+    return waitpid(guest, &status, 0) == guest && status == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc == 2 && strcmp(argv[1], "direct") == 0)
+        return serve_direct();
+    if (argc == 2 && strcmp(argv[1], "gated") == 0)
+        return serve_gated();
+    notice("usage: echo-peer direct|gated");
+    return STATUS_USAGE;
+}
