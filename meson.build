@@ -113,13 +113,21 @@ if get_option('b_sanitize') == 'none' or not (get_option('tests') or get_option(
     pie: false,
     override_options: ['b_sanitize=none'],
   )
+  guest_modules = ['virtio_mmio.ko', 'overlay.ko']
+  # For the outer guest in which the tests try KVM.
+  outer_modules = ['irqbypass.ko', 'ccp.ko', 'kvm.ko', 'kvm-amd.ko']
+  outer_modules += ['netfs.ko', '9pnet.ko', '9pnet_virtio.ko', '9p.ko']
+  kernel_places = [parts_folder, parts_folder, parts_folder]
+  foreach module : guest_modules + outer_modules
+    kernel_places += false
+  endforeach
   kernel = custom_target(
     'guest-kernel',
-    output: ['vmlinux', 'vmlinux.version', 'vmlinux.copyright', 'virtio_mmio.ko', 'overlay.ko'],
-    command: [find_program('guest/fetch-kernel'), '@OUTDIR@'],
+    output: ['vmlinux', 'vmlinux.version', 'vmlinux.copyright'] + guest_modules + outer_modules,
+    command: [find_program('guest/fetch-kernel'), '@OUTDIR@', guest_modules, outer_modules],
     console: true,
     install: true,
-    install_dir: [parts_folder, parts_folder, parts_folder, false, false],
+    install_dir: kernel_places,
   )
   custom_target(
     'initramfs',
@@ -128,6 +136,26 @@ if get_option('b_sanitize') == 'none' or not (get_option('tests') or get_option(
     command: [find_program('guest/pack-initramfs'), '@OUTPUT@', '@INPUT@'],
     install: true,
     install_dir: parts_folder,
+  )
+
+  outer_files = [
+    executable(
+      'outer-init',
+      'tests/e2e/outer-init.c',
+      link_args: '-static',
+      pie: false,
+      override_options: ['b_sanitize=none'],
+    ),
+  ]
+  foreach index : range(5, kernel_places.length())
+    outer_files += kernel[index]
+  endforeach
+  custom_target(
+    'outer-initramfs',
+    input: outer_files,
+    output: 'outer-initramfs.cpio',
+    command: [find_program('guest/pack-initramfs'), '@OUTPUT@', '@INPUT@'],
+    build_by_default: true,
   )
 endif
 

@@ -45,8 +45,13 @@ export const SERVERS = {
 const SESSION_COMMANDS = ["run", "call", "tools", "exec", "prepare"];
 const REGISTRY_SETTING = /^(npm_config_.*|NODE_EXTRA_CA_CERTS|(https?|no)_proxy)$/i;
 
-// A test that failed half-way must not keep its file from ending.
-after(endPrograms);
+const homes = [];
+
+after(async () => {
+  // A test that failed half-way must not keep its file from ending.
+  await endPrograms();
+  for (const home of homes) home.removeSnapshots();
+});
 
 /** Picks the emulator, so that no test depends on the host's /dev/kvm or touches it. */
 export function emulated(args) {
@@ -74,6 +79,21 @@ export function textOf(result) {
   return result.content.flatMap((part) => part.text ?? []).join("\n");
 }
 
+const snapshotsIn = (cache) =>
+  filesIn(path.join(cache, "snapshots")).filter((file) => file.endsWith(".snap"));
+
+/** The snapshot of the booted kernel under the default limits, made once for this whole run. */
+function bootedSnapshots() {
+  const HOME = path.join(SCRATCH, "booted");
+  const cache = path.join(HOME, ".cache/fourwalls");
+  if (snapshotsIn(cache).length === 0) {
+    fs.mkdirSync(HOME, { recursive: true });
+    const settings = { cwd: HOME, env: { HOME, PATH: process.env.PATH }, timeout: PATIENCE_MS };
+    execFileSync(FOURWALLS, emulated(["exec", "--", "true"]), settings);
+  }
+  return snapshotsIn(cache);
+}
+
 /** Gives every request our patience, since a loaded machine may outlast the SDK's minute. */
 class PatientClient extends Client {
   stderr = "";
@@ -84,13 +104,15 @@ class PatientClient extends Client {
 }
 
 /**
- * An empty home folder, and ways to run things as its user.
+ * A home folder, and ways to run things as its user. It is empty but for a hard link to the shared
+ * snapshot of the booted kernel. A test that needs a real boot, or harms snapshots, asks for
+ * `{booted: false}`.
  *
  * Methods that start something take these options: `env` (added to ours; undefined removes one),
  * `cwd` (by default the home), and `program` (another fourwalls).
  */
 export class Home {
-  constructor() {
+  constructor({ booted = true } = {}) {
     const base = fs.realpathSync(fs.mkdtempSync(path.join(SCRATCH, "t")));
     this.path = path.join(base, "home");
     this.tmp = path.join(base, "tmp");
@@ -98,6 +120,12 @@ export class Home {
     this.cache = this.at(".cache/fourwalls");
     fs.mkdirSync(this.path);
     fs.mkdirSync(this.tmp);
+    homes.push(this);
+    for (const file of booted ? bootedSnapshots() : []) {
+      const folder = path.join(this.cache, "snapshots");
+      fs.mkdirSync(folder, { recursive: true, mode: 0o700 });
+      fs.linkSync(file, path.join(folder, path.basename(file)));
+    }
 
     // What an MCP client passes on, and the way to the npm registry.
     this.env = {
@@ -136,6 +164,15 @@ export class Home {
 
   has(name) {
     return fs.lstatSync(this.at(name), { throwIfNoEntry: false }) !== undefined;
+  }
+
+  /** The saved machines in this home's cache. */
+  snapshots() {
+    return snapshotsIn(this.cache);
+  }
+
+  removeSnapshots() {
+    fs.rmSync(path.join(this.cache, "snapshots"), { recursive: true, force: true });
   }
 
   #settings({ env, cwd = this.path }) {
@@ -208,6 +245,7 @@ export class Home {
     if (!fs.existsSync(template)) {
       const first = new Home();
       assertStatus(await first.fourwalls(["prepare", "--cold", "--", ...command]), 0);
+      first.removeSnapshots();
       for (const file of first.#recordFiles()) fs.rmSync(file);
       try {
         fs.symlinkSync(first.path, template);
@@ -237,6 +275,11 @@ export class Home {
     const record = this.records().at(-1);
     assert.ok(record, "no session is on record");
     return record.events.filter(({ event }) => kind === undefined || event === kind);
+  }
+
+  /** Where each machine of the latest session came from: boot, booted, loaded or greeted. */
+  stages() {
+    return this.events("machine").map(({ from }) => from);
   }
 }
 

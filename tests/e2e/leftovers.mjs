@@ -21,6 +21,8 @@ export const SILENT_SERVER = ["sh", "-c", "read -r line; echo got a request >&2;
 /** The promise is one second. This leaves room for a machine that is busy with other tests. */
 const TEARDOWN_PATIENCE_MS = 15_000;
 
+const PUBLISHED_IN_CACHE = /\/\.cache\/fourwalls\/snapshots\/[0-9a-f]+\.(snap|lock|declined)$/;
+
 function strayFiles() {
   return ["/tmp", "/var/tmp", "/dev/shm"].flatMap((folder) =>
     fs
@@ -32,13 +34,13 @@ function strayFiles() {
 }
 
 export class WatchedSession {
-  home = new Home();
   // Linux ignores the limit on locks but passes it on, so it marks even an orphan as ours.
   #mark = randomInt(1e8, 1e9);
   #straysBefore = strayFiles();
 
-  /** Starts `server`, through the command `client` if there is one. */
-  constructor(server, client = []) {
+  /** Starts `server`, through the command `client` if there is one. `booted` is as for a Home. */
+  constructor(server, { client = [], booted } = {}) {
+    this.home = new Home({ booted });
     const args = emulated(["run", "--write", this.home.folder("project"), "--", ...server]);
     this.program = this.home.spawn([
       ...client,
@@ -82,7 +84,11 @@ export class WatchedSession {
 
     assert.ok(!procFile("self", "mountinfo").includes(ROOT), "a mount remains");
     const records = this.home.records().map(({ file }) => file);
-    assert.deepEqual([...filesIn(this.home.path), ...filesIn(this.home.tmp)], records.sort());
+    const files = [...filesIn(this.home.path), ...filesIn(this.home.tmp)];
+    assert.deepEqual(
+      files.filter((file) => !PUBLISHED_IN_CACHE.test(file)),
+      records.sort(),
+    );
     assert.deepEqual(strayFiles(), this.#straysBefore);
     return elapsed;
   }

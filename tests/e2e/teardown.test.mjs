@@ -1,4 +1,4 @@
-// However a session ends, nothing of it remains but its record.
+// However a session ends, nothing of it remains but its record and the cache.
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
@@ -40,7 +40,7 @@ for (const role of Object.keys(ROLES)) {
   });
 
   test(`SIGKILL of the ${role} during start-up leaves nothing behind`, async (t) => {
-    const session = new WatchedSession(SILENT_SERVER);
+    const session = new WatchedSession(SILENT_SERVER, { booted: false });
     const answer = session.ask();
     // The monitor is worth killing once it has a child.
     if (role === "monitor") await session.program.until("a child", () => session.processes()[1]);
@@ -78,7 +78,7 @@ test("the client's death ends the session, even while a request waits", async (t
     const [program, ...args] = process.argv.slice(1);
     const child = require("child_process").spawn(program, args, { stdio: ["pipe", "pipe", 2] });
     child.stdin.write('{"jsonrpc":"2.0","id":1,"method":"ping"}\\n');`;
-  const session = new WatchedSession(SILENT_SERVER, ["node", "-e", client]);
+  const session = new WatchedSession(SILENT_SERVER, { client: ["node", "-e", client] });
   await session.heard("got a request");
   session.program.kill("SIGKILL");
   await assertCleanEnd(t, session);

@@ -1,0 +1,120 @@
+// The KVM tier, inside an emulated outer guest whose CPU has AMD's virtualization. That needs
+// nothing of the host's /dev/kvm, and says nothing of speed.
+import assert from "node:assert/strict";
+import path from "node:path";
+import { test } from "node:test";
+
+import { Home, ROOT, assertStatus } from "./harness.mjs";
+
+const FIXTURES = "/stage/tests/e2e/fixtures";
+const SERVER = `--read ${FIXTURES} -- python3 ${FIXTURES}/snapshot_server.py`;
+const DAY_S = 24 * 60 * 60;
+
+const ROOT_USER = { user: "root", groups: [] };
+const MEMBER = { user: "tester", groups: ["kvm"] };
+const OUTSIDER = { user: "tester", groups: [] };
+
+/** Returns a function that runs a script in the outer guest as one of the users above. */
+async function bootOuterGuest() {
+  const share = (tag, folder) => [
+    "-virtfs",
+    `local,mount_tag=${tag},path=${folder},security_model=none,readonly=on,multidevs=remap`,
+  ];
+  const home = new Home({ booted: false });
+  const qemu = home.spawn([
+    "qemu-system-x86_64",
+    ..."-accel tcg -cpu max -machine q35 -m 2G -nic none -display none".split(" "),
+    ..."-nodefaults -no-user-config -no-reboot -serial file:console -serial stdio".split(" "),
+    ...["-kernel", path.join(ROOT, "build/vmlinux")],
+    ...["-initrd", path.join(ROOT, "build/outer-initramfs.cpio")],
+    ...["-append", "console=ttyS0 quiet panic=-1 no_timer_check cryptomgr.notests"],
+    ...share("usr", "/usr"),
+    ...share("stage", ROOT),
+  ]);
+  const nextLine = () =>
+    qemu.nextLine().catch((error) => {
+      if (home.has("console")) error.message += `\nconsole:\n${home.read("console")}`;
+      throw error;
+    });
+  assert.equal(await nextLine(), "ready");
+  return async (who, script, status = 0) => {
+    qemu.send(JSON.stringify({ ...who, script }));
+    const result = JSON.parse(await nextLine());
+    assertStatus(result, status);
+    return result;
+  };
+}
+
+test("in a guest that has KVM", async (t) => {
+  const run = await bootOuterGuest();
+
+  /** `doctor` and a session that insists on KVM give the same cause and the same fix. */
+  const assertUnusable = async (who, cause, fix) => {
+    const { checks } = JSON.parse((await run(who, "fourwalls doctor --json")).stdout);
+    const finding = checks.find(({ name }) => name === "kvm");
+    assert.equal(finding.status, "note");
+    assert.match(finding.detail, cause);
+    assert.match(finding.fix, fix);
+    const { stderr } = await run(who, "fourwalls exec --isolation kvm -- true", 125);
+    assert.match(stderr, cause);
+    assert.match(stderr, fix);
+  };
+
+  await t.test("a missing /dev/kvm is explained", async () => {
+    await run(ROOT_USER, "mv /dev/kvm /dev/aside");
+    await assertUnusable(MEMBER, /\/dev\/kvm is missing/, /modprobe kvm_amd/);
+  });
+
+  await t.test("so is one that only root may open", async () => {
+    await run(ROOT_USER, "mv /dev/aside /dev/kvm; chmod 600 /dev/kvm");
+    await assertUnusable(MEMBER, /cannot open \/dev\/kvm/, /setfacl/);
+  });
+
+  await t.test("so is not being in its group", async () => {
+    await run(ROOT_USER, "chgrp kvm /dev/kvm; chmod 660 /dev/kvm");
+    await assertUnusable(OUTSIDER, /not in the group/, /usermod -aG kvm/);
+    assert.match((await run(MEMBER, "fourwalls doctor")).stdout, /^ok +kvm /m);
+  });
+
+  /** Calls a tool, checks the tier and the stage on record, and returns the result. */
+  const call = async (tool, isolation, stage) => {
+    const script = `
+      rm -rf .local/state
+      fourwalls call ${tool} --isolation ${isolation} ${SERVER}
+      find .local/state -name '*.jsonl' -exec cat {} +`;
+    const lines = (await run(MEMBER, script)).stdout.trim().split("\n");
+    const [result, ...events] = lines.map((line) => JSON.parse(line));
+    assert.equal(events[0].isolation, "kvm");
+    assert.equal(events.find(({ event }) => event === "machine").from, stage);
+    return result;
+  };
+
+  await t.test("a server boots, is saved, and is restored with new randomness", async () => {
+    const draws = [
+      await call("draw", "kvm", "boot"),
+      await call("draw", "kvm", "greeted"),
+      await call("draw", "auto", "greeted"),
+    ];
+    const values = draws.flatMap((drawn) => Object.values(drawn).flat());
+    assert.deepEqual([...new Set(values)], values);
+  });
+
+  await t.test("a snapshot from yesterday has today's time", async () => {
+    const { stdout: earliest } = await run(ROOT_USER, "date --set=tomorrow +%s");
+    const now = (await call("now", "kvm", "greeted")) / 1000;
+    assert.ok(Math.abs(now - earliest) < DAY_S / 24, `off by ${now - earliest} s`);
+  });
+
+  await t.test("a running guest follows a jump of its host's clock, as after sleep", async () => {
+    const inGuest = `
+      start=$(date +%s); echo $start
+      for try in $(seq 60); do [ $(date +%s) -gt $((start + 3600)) ] && break; sleep 1; done
+      date +%s`;
+    const script = `
+      setpriv --reuid tester --regid tester --groups kvm \\
+        fourwalls exec --isolation kvm -- sh -c '${inGuest}' |
+        { read -r before; date --set=tomorrow >&2; read -r after; echo $((after - before)); }`;
+    const { stdout: jump, stderr } = await run(ROOT_USER, script);
+    assert.ok(Math.abs(jump - DAY_S) < DAY_S / 24, `it moved by ${jump} s\n${stderr}`);
+  });
+});
