@@ -134,8 +134,10 @@ static bool memory_ran_out(const Agent *agent)
            !strstr(buf_span(&counters).data, "\noom_kill 0\n");
 }
 
-static void finish(Agent *agent, int status)
+static void finish(Agent *agent, int status, int signal_for_the_rest)
 {
+    /* So that nothing writes on while the pipes are emptied. */
+    kill(-1, signal_for_the_rest);
     agent->command.pid = 0;
     close_fd(&agent->exit_fd);
     /* Only what is there: whatever the command left behind may hold its pipes open. */
@@ -159,9 +161,7 @@ static void reap(Agent *agent, int signal_fd)
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
         if (pid != agent->command.pid)
             continue;
-        /* So that nothing writes on while the pipes are emptied. */
-        kill(-1, SIGKILL);
-        finish(agent, WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
+        finish(agent, WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status), SIGKILL);
     }
 }
 
@@ -205,6 +205,6 @@ int main(void)
         pid_t leaving;
         if (ready[3].revents && read(agent.exit_fd, &leaving, sizeof(leaving)) == sizeof(leaving) &&
             leaving == agent.command.pid)
-            finish(&agent, 0);
+            finish(&agent, 0, SIGSTOP);
     }
 }

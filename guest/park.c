@@ -55,7 +55,8 @@ int park_load_hooks(Error *err)
 /* Open for both directions, so that neither a hook's open nor our write ever waits. */
 static int open_pipe(const char *path)
 {
-    return mkfifo(path, 0666) < 0 ? -1 : open(path, O_RDWR | O_CLOEXEC);
+    /* A server may give up root. */
+    return mkfifo(path, 0) < 0 || chmod(path, 0666) < 0 ? -1 : open(path, O_RDWR | O_CLOEXEC);
 }
 
 static void put_first(StrList *env, const char *name, const char *value, const char *separator)

@@ -66,10 +66,12 @@ function replaceGenerators() {
 function watchForOtherRealms() {
   process.on("worker", () => (outOfReach = true));
   const { runInContext } = vm.Script.prototype;
-  vm.Script.prototype.runInContext = function (context, options) {
+  /** @type {(this: vm.Script, context: vm.Context, options?: vm.RunningScriptOptions) => any} */
+  const watched = function (context, options) {
     outOfReach = true;
     return runInContext.call(this, context, options);
   };
+  vm.Script.prototype.runInContext = watched;
 }
 
 /**
@@ -130,11 +132,15 @@ function announceExit() {
   /** @type {any} */
   const emitter = process;
   const emit = emitter.emit;
-  emitter.emit = function (/** @type {any[]} */ ...given) {
+  /** @type {(this: unknown, ...given: any[]) => boolean} */
+  const announcing = function (...given) {
     const heard = emit.apply(this, given);
-    if (given[0] === "exit" && given[1] === 0 && !process.exitCode) fs.writeSync(pipe, pid);
+    // Whoever has wrapped us in turn, as signal-exit does, has more to do afterwards.
+    const isLast = given[0] === "exit" && emitter.emit === announcing;
+    if (isLast && given[1] === 0 && !process.exitCode) fs.writeSync(pipe, pid);
     return heard;
   };
+  emitter.emit = announcing;
 }
 
 if (require("node:worker_threads").isMainThread) {

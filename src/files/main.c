@@ -98,11 +98,13 @@ static bool obey_monitor(Broker *broker, bool amid_request)
     if (type == FILES_STOP_NOTING)
         broker_stop_noting(broker);
     if (type != FILES_SAVE)
-        return type == FILES_STOP_NOTING;
+        return type == FILES_STOP_NOTING || type == FILES_RESUME;
     AUTO_BUF Buf state = {0};
     if (!amid_request)
         broker_save(broker, &state);
-    return frame_send(FD_MONITOR, FILES_SAVED, buf_span(&state), -1) >= 0;
+    /* The guest waits, unserved, for the next order. */
+    return frame_send(FD_MONITOR, FILES_SAVED, buf_span(&state), -1) >= 0 &&
+           obey_monitor(broker, amid_request);
 }
 
 /* Answers every whole request. Returns 1 to go on, 0 if the machine is gone, or a negative errno.
@@ -151,12 +153,12 @@ int main(void)
     int r = start(&broker, &err);
     if (r == 0)
         r = begin(broker, &err);
-    if (r == 0)
-        await_end();
     if (r > 0)
         r = serve(broker, &err);
     if (r < 0)
         child_fail(&err);
+    /* If the machine has gone, the monitor should hear why from its exit, not from ours. */
+    await_end();
     broker_free(broker);
     return 0;
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/param.h>
 
 #include "base/alloc.h"
 #include "base/file.h"
@@ -158,7 +159,8 @@ void process_free(Process *process, Usage *usage)
     if (process->child.pid > 0)
         child_wait(&process->child, &process->used);
     usage->cpu_ms += milliseconds(process->used.ru_utime) + milliseconds(process->used.ru_stime);
-    usage->peak_memory_bytes += (uint64_t)process->used.ru_maxrss * 1024;
+    usage->peak_memory_bytes =
+        MAX(usage->peak_memory_bytes, (uint64_t)process->used.ru_maxrss * 1024);
 
     stream_free(process->output);
     uv_close((uv_handle_t *)&process->exit_watch, on_closed);

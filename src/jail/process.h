@@ -6,7 +6,7 @@
 
 typedef struct Process Process;
 
-/* What processes have used, summed. */
+/* What processes have used: the sum of their time, and the memory of the largest. */
 typedef struct {
     uint64_t cpu_ms;
     uint64_t peak_memory_bytes;

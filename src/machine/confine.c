@@ -10,7 +10,7 @@
 #include "machine/x86.h"
 
 #define RUNNING_CALLS \
-    JAIL_BASIC_CALLS "open openat access stat statx lseek pread64 fstatfs ftruncate fcntl dup " \
+    JAIL_BASIC_CALLS "open openat access stat statx lseek pread64 fstatfs ftruncate dup " \
                      "dup2 dup3 pipe2 eventfd2 signalfd4 epoll_create1 epoll_ctl epoll_wait " \
                      "epoll_pwait sendmsg recvmsg getsockname getpeername getsockopt shutdown " \
                      "set_robust_list rseq membarrier sched_getaffinity rt_sigtimedwait " \
@@ -22,7 +22,10 @@
 static const JailRule RULES[] = {
     {"clone", 0, THREAD_FLAGS, THREAD_FLAGS},
     {"ioctl", 1, 0xff00, KVM_REQUESTS},
-    JAIL_ALLOW_IF("ioctl", 1, FIONBIO),
+    JAIL_LOOP_RULES,
+    JAIL_ALLOW_IF("fcntl", 1, F_GETFD),
+    JAIL_ALLOW_IF("fcntl", 1, F_SETFD),
+    JAIL_ALLOW_IF("fcntl", 1, F_DUPFD_CLOEXEC),
     JAIL_ALLOW_IF("prctl", 0, PR_SET_NAME),
     JAIL_ALLOW_IF("prctl", 0, PR_SET_TIMERSLACK),
     {"prlimit64", 2, UINT64_MAX, 0}, /* reading a limit, not setting it */

@@ -12,6 +12,10 @@
 #define VMM_INITRAMFS VMM_FILES "/initramfs"
 #define VMM_FILTER "/filter.so"
 
+/* What the VMM may take beside the guest's memory: translated code, heaps and stacks. */
+#define VMM_OWN_MEMORY_BYTES (1024ULL << 20)
+#define VMM_CPU_MEMORY_BYTES (64ULL << 20)
+
 void vmm_confine(const Host *host, Jail *jail);
 /* For jail_tighten(): the guest's boot files and /dev/kvm, and no way to start a program. */
 void vmm_confine_loaded(Jail *jail);

@@ -72,8 +72,12 @@ static void on_qmp(void *context)
         machine->migrated |= news == QMP_MIGRATED;
     }
 
-    if (failed || input->size > QMP_MAX_LINE_BYTES) {
-        fail(machine, "could not be saved or restored");
+    if (failed && machine->awaits == AWAITS_STOP) {
+        stream_free(MOVE_PTR(machine->devices));
+        machine->awaits = AWAITS_NOTHING;
+        machine->events->on_stopped(machine->context, (Span){0});
+    } else if (failed || input->size > QMP_MAX_LINE_BYTES) {
+        fail(machine, "refused a command");
     } else if (machine->awaits == AWAITS_RUNNING && resumed) {
         machine->awaits = AWAITS_NOTHING;
         machine->events->on_running(machine->context);
@@ -156,6 +160,8 @@ static int start_vmm(Machine *machine, const MachineSpec *spec, Error *err)
     AUTO(jail_free) Jail jail = {0};
     qemu_arguments(spec, &argv);
     vmm_confine(spec->host, &jail);
+    jail.max_memory_bytes =
+        spec->memory_bytes + VMM_OWN_MEMORY_BYTES + spec->cpus * VMM_CPU_MEMORY_BYTES;
     ChildSpec child = {
         .program = spec->host->qemu,
         .argv = argv.items,
@@ -248,8 +254,8 @@ void machine_free(Machine *machine, Usage *usage)
 
 void machine_describe(const Host *host, uint64_t memory_bytes, unsigned cpus, Buf *out)
 {
-    const char *const files[] = {host->qemu,     host->kernel,   host->initramfs,
-                                 host->firmware, host->boot_rom, host->qemu_filter};
+    const char *const files[] = {host->qemu,     host->kernel,    host->initramfs,  host->firmware,
+                                 host->boot_rom, host->linux_rom, host->qemu_filter};
     for (size_t i = 0; i < COUNT_OF(files); i++)
         file_describe(files[i], out);
     /* What KVM offers a guest depends on the host's kernel. */

@@ -21,7 +21,7 @@ typedef struct {
 typedef struct {
     /* It runs, after a restore or machine_resume(). */
     void (*on_running)(void *context);
-    /* After machine_stop(). `devices` is the VMM's part of a snapshot. */
+    /* After machine_stop(). `devices` is the VMM's part of a snapshot; empty if it has none. */
     void (*on_stopped)(void *context, Span devices);
     ProcessEnded *on_failure;
 } MachineEvents;

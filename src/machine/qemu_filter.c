@@ -32,3 +32,11 @@ __attribute__((visibility("default"))) int open64(const char *file, int oflag, .
 }
 
 __attribute__((visibility("default"), alias("open64"))) int open(const char *file, int oflag, ...);
+
+/* What a fortified build calls where the flags are not constant. */
+__attribute__((visibility("default"))) int open_checked(const char *file,
+                                                        int flags) __asm__("__open64_2");
+int open_checked(const char *file, int flags)
+{
+    return open64(file, flags);
+}

@@ -74,7 +74,8 @@ static int on_message(void *context, uint32_t type, Reader *payload)
         link->awake = true;
         link->events->on_awake(link->context);
     } else if (type == CONTROL_STARTED) {
-        link->expected |= FROM_A_COMMAND;
+        /* From now on the guest is the server's, and may not word our messages. */
+        link->expected = (link->expected | FROM_A_COMMAND) & ~BIT(CONTROL_FAILED);
         link->events->on_started(link->context);
     } else {
         link->events->on_parked(link->context, parked);
@@ -98,13 +99,13 @@ AgentLink *agent_link_new(uv_loop_t *loop, int fd, AgentOrigin origin, const Age
 {
     static const ChannelEvents EVENTS = {on_message, on_close, NULL};
     static const unsigned EXPECTED[] = {
-        [AGENT_BOOTING] = BIT(CONTROL_BOOTED),
-        [AGENT_RESTORED] = 0,
+        [AGENT_BOOTING] = BIT(CONTROL_BOOTED) | BIT(CONTROL_FAILED),
+        [AGENT_RESTORED] = BIT(CONTROL_FAILED),
         [AGENT_RESTORED_WITH_COMMAND] = FROM_A_COMMAND,
     };
     AgentLink *link = NEW(AgentLink);
     *link = (AgentLink){.events = events, .context = context};
-    link->expected = EXPECTED[origin] | BIT(CONTROL_FAILED);
+    link->expected = EXPECTED[origin];
     link->channel = channel_new(loop, fd, 0, CONTROL_MAX_TO_MONITOR_BYTES, &EVENTS, link);
     return link;
 }

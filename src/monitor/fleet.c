@@ -4,11 +4,19 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "base/timer.h"
+
+enum {
+    /* For an answer that a call's server wrote just before it exited. */
+    LINGER_MS = 1000
+};
 
 typedef struct {
     Fleet *fleet;
     uint32_t number;
     Sandbox *sandbox; /* NULL in a free slot */
+    Timer *linger;    /* after its server's exit */
+    Error ending;
 } Slot;
 
 struct Fleet {
@@ -22,6 +30,12 @@ struct Fleet {
     uint32_t next_number;
     bool destroyed;
 };
+
+static void vacate(Slot *slot)
+{
+    sandbox_free(MOVE_PTR(slot->sandbox));
+    timer_free(MOVE_PTR(slot->linger));
+}
 
 static void tell_gate(const Slot *slot, GateType type, Span rest, int fd)
 {
@@ -66,7 +80,13 @@ static void on_failure(void *context, const Error *cause)
     }
     console_write_error(slot->fleet->commons->console, cause);
     tell_lost(slot, cause);
-    sandbox_free(MOVE_PTR(slot->sandbox));
+    vacate(slot);
+}
+
+static void on_lingered(void *context)
+{
+    Slot *slot = context;
+    on_failure(slot, &slot->ending);
 }
 
 static void on_exited(void *context, int status, bool out_of_memory)
@@ -82,10 +102,13 @@ static void on_exited(void *context, int status, bool out_of_memory)
         error_advise(&cause, "To give it more, add: --memory %s", more);
     }
     cause.status = status;
-    if (slot->number == 0)
+    if (slot->number == 0) {
         fleet->events->on_exited(fleet->context, &cause);
-    else
-        on_failure(slot, &cause);
+        return;
+    }
+    slot->ending = cause;
+    slot->linger = timer_new(fleet->commons->loop, on_lingered, slot);
+    timer_start(slot->linger, LINGER_MS);
 }
 
 static Slot *find(Fleet *fleet, uint32_t number)
@@ -142,7 +165,7 @@ int fleet_take_message(Fleet *fleet, uint32_t type, Reader *payload)
     if (type == GATE_TRANSCRIPT)
         sandbox_take_transcript(slot->sandbox, bytes);
     else
-        sandbox_free(MOVE_PTR(slot->sandbox));
+        vacate(slot);
     return 0;
 }
 
@@ -164,7 +187,7 @@ void fleet_destroy(Fleet *fleet)
     fleet->destroyed = true;
     fleet_for_each(fleet, sandbox_kill);
     for (size_t i = 0; i < GATE_MAX_MACHINES; i++)
-        sandbox_free(MOVE_PTR(fleet->slots[i].sandbox));
+        vacate(&fleet->slots[i]);
 }
 
 Fleet *fleet_new(Commons *commons, const Plan *plan, Stage top, Worker *gate,

@@ -60,6 +60,7 @@ static void open_highest(Ladder *ladder)
         if (ladder->snapshot)
             break;
     }
+    ladder->origin = ladder->at;
     for (Stage stage = ladder->top; stage > ladder->at; stage--)
         if (snapshot_is_declined(ladder->paths[stage]))
             ladder->top = stage - 1;
@@ -89,7 +90,8 @@ bool ladder_choose(Ladder *ladder, bool may_wait)
 
 void ladder_drop(Ladder *ladder)
 {
-    snapshot_drop(ladder->snapshot, ladder->paths[ladder->at]);
+    if (ladder->snapshot)
+        snapshot_drop(ladder->snapshot, ladder->paths[ladder->origin]);
 }
 
 int ladder_save(Ladder *ladder, int memory_fd, const Buf parts[PART_COUNT], Error *err)

@@ -15,6 +15,7 @@ typedef enum {
 } Stage;
 
 typedef struct {
+    Stage origin;       /* where the machine starts */
     Stage at;           /* what the machine has reached */
     Stage top;          /* the last stage at which it is to be saved */
     Snapshot *snapshot; /* what it starts from, or NULL */

@@ -8,6 +8,10 @@
 #include "base/cleanup.h"
 #include "base/sys.h"
 
+enum {
+    PATIENCE_US = 700 * 1000
+};
+
 /* Not the parent-death signal: that follows the thread that started us, which may just end. */
 static struct pollfd watched[2];
 
@@ -17,6 +21,9 @@ static void *watch(void *unused)
     while (poll(watched, COUNT_OF(watched), -1) < 0 && errno == EINTR)
         ;
     kill(getpid(), SIGHUP);
+    /* The monitor may be busy writing a large snapshot. Its children die with it. */
+    usleep(PATIENCE_US);
+    _exit(128 + SIGHUP);
     return unused;
 }
 

@@ -168,7 +168,7 @@ int plan_make(Plan *plan, Error *err)
 
     put_files_setup(&plan->files_setup, &files);
     put_guest_launch(&plan->guest_launch, &guest);
-    if (plan->guest_launch.size > CONTROL_MAX_TO_AGENT_BYTES)
+    if (plan->guest_launch.size + sizeof(uint32_t) > CONTROL_MAX_TO_AGENT_BYTES)
         return error_usage(err, -E2BIG, "the command and its variables are over the limit of 16M");
     return add_identities(plan, err);
 }

@@ -22,6 +22,7 @@ enum {
     STEP_LIMIT_MS = 300 * 1000,
     /* For another session that is making the snapshot. */
     WAIT_LIMIT_MS = 180 * 1000,
+    GREET_WAIT_LIMIT_MS = 4000,
     WAIT_STEP_MS = 50,
     /* A server that never falls idle is parked all the same after this long. */
     LOAD_IDLE_LIMIT_MS = 3000,
@@ -57,7 +58,6 @@ struct Sandbox {
     AgentLink *agent;
     int stdio_fd; /* until it is handed over */
 
-    const char *origin; /* for the record */
     unsigned awaits;
     bool unproven; /* restored, and the guest has yet to answer */
     bool launched;
@@ -68,6 +68,14 @@ struct Sandbox {
 static bool will_be_saved(const Sandbox *sandbox)
 {
     return sandbox->ladder->at < sandbox->ladder->top;
+}
+
+static void show_progress(const Sandbox *sandbox, const char *step)
+{
+    Error line;
+    error_record(&line, 0, "%s", step);
+    if (sandbox->plan->is_server && sandbox->number == 0)
+        console_write_error(sandbox->commons->console, &line);
 }
 
 static void stop_parts(Sandbox *sandbox)
@@ -103,6 +111,9 @@ static void on_machine_failure(void *context, const Error *cause)
 {
     Sandbox *sandbox = context;
     if (!sandbox->unproven || cause->code == -ECANCELED) {
+        /* Bytes that were saved half-sent would break the protocol again at every restore. */
+        if (cause->code == -EBADMSG || cause->code == -EMSGSIZE)
+            ladder_drop(sandbox->ladder);
         on_failure(sandbox, cause);
     } else if (sandbox->stdio_fd >= 0) {
         start_again(sandbox);
@@ -154,7 +165,7 @@ static void proceed(Sandbox *sandbox)
         return;
     }
     if (sandbox->ladder->at == STAGE_BOOTED && will_be_saved(sandbox)) {
-        console_write_text(sandbox->commons->console, span_of("fourwalls: loading the server.\n"));
+        show_progress(sandbox, "loading the server");
         park(sandbox, LOAD_IDLE_LIMIT_MS);
         return;
     }
@@ -171,6 +182,8 @@ static void wake(Sandbox *sandbox)
 {
     if (sandbox->awaits & (AWAITS_FILES | AWAITS_RUNNING))
         return;
+    if (sandbox->launched)
+        worker_send(sandbox->files, FILES_RESUME, (Span){0}, -1);
     agent_wake(sandbox->agent);
     /* A server that runs needs nothing more, so its input need not wait for the answer. */
     if (sandbox->ladder->at >= STAGE_LOADED)
@@ -209,8 +222,10 @@ static void on_stopped(void *context, Span devices)
     buf_free(&sandbox->parts[PART_DEVICES]);
     buf_add_span(&sandbox->parts[PART_DEVICES], devices);
     Error err;
-    if (ladder_save(sandbox->ladder, machine_memory_fd(sandbox->machine), sandbox->parts, &err) <
-        0) {
+    int memory_fd = machine_memory_fd(sandbox->machine);
+    if ((devices.size == 0 ? error_set(&err, -ENOTSUP, "QEMU cannot save this machine")
+                           : ladder_save(sandbox->ladder, memory_fd, sandbox->parts, &err)) < 0) {
+        ladder_give_up(sandbox->ladder, false);
         error_prefix(&err, "the next start will be slow, because no snapshot was saved");
         console_write_error(sandbox->commons->console, &err);
     }
@@ -264,6 +279,9 @@ static void on_parked(void *context, bool parked)
 
 int sandbox_greeted(Sandbox *sandbox, bool to_save)
 {
+    /* It may cross the server's exit. */
+    if (!sandbox->files)
+        return 0;
     if (!(sandbox->awaits & AWAITS_GREETED))
         return -EBADMSG;
     sandbox->awaits &= ~AWAITS_GREETED;
@@ -305,6 +323,9 @@ static void on_exited(void *context, int status, bool out_of_memory)
     timing_mark("exited");
     ladder_give_up(sandbox->ladder, false);
     timer_stop(sandbox->deadline);
+    /* The machine lives on until its output is read, but its grants end here. */
+    worker_free(MOVE_PTR(sandbox->files));
+    sandbox->awaits = AWAITS_RUNNING | AWAITS_FILES;
     /* What it printed may say why it ended. */
     hand_over(sandbox);
     sandbox->events->on_exited(sandbox->context, status, out_of_memory);
@@ -319,7 +340,8 @@ static void on_files_ready(Sandbox *sandbox, bool holds)
         return;
     }
     Error err;
-    if (record_machine(sandbox->commons->record, sandbox->number, sandbox->origin, &err) < 0) {
+    if (record_machine(sandbox->commons->record, sandbox->number, stage_name(ladder->origin),
+                       &err) < 0) {
         on_failure(sandbox, &err);
         return;
     }
@@ -380,8 +402,8 @@ static int start_files(Sandbox *sandbox, int stream_fd, Error *err)
 static int start_parts(Sandbox *sandbox, int *host_fds, const MachineSpec *spec, Error *err)
 {
     static const MachineEvents MACHINE = {on_running, on_stopped, on_machine_failure};
-    static const AgentEvents AGENT = {on_booted, on_awake,  on_started, on_parked,
-                                      on_stderr, on_exited, on_failure};
+    static const AgentEvents AGENT = {on_booted, on_awake,  on_started,        on_parked,
+                                      on_stderr, on_exited, on_machine_failure};
     uv_loop_t *loop = sandbox->commons->loop;
     int r = start_files(sandbox, host_fds[PORT_FILES], err);
     if (r == 0)
@@ -390,7 +412,6 @@ static int start_parts(Sandbox *sandbox, int *host_fds, const MachineSpec *spec,
         return r;
 
     Snapshot *snapshot = sandbox->ladder->snapshot;
-    sandbox->origin = stage_name(sandbox->ladder->at);
     sandbox->launched = sandbox->ladder->at >= STAGE_LOADED;
     sandbox->unproven = snapshot;
     sandbox->awaits = AWAITS_FILES | AWAITS_RUNNING;
@@ -438,14 +459,19 @@ static void on_next_try(void *context)
 {
     Sandbox *sandbox = context;
     Error err;
-    if (!ladder_choose(sandbox->ladder, sandbox->waited_ms < WAIT_LIMIT_MS)) {
-        sandbox->waited_ms += WAIT_STEP_MS;
+    /* A handshake is quickly repeated, and the other session's may never be answered. */
+    Stage waited_for = sandbox->ladder->waited_for;
+    unsigned limit_ms = waited_for == STAGE_GREETED ? GREET_WAIT_LIMIT_MS : WAIT_LIMIT_MS;
+    if (!ladder_choose(sandbox->ladder, sandbox->waited_ms < limit_ms)) {
+        if (waited_for == STAGE_NONE)
+            show_progress(sandbox, "waiting for another session that is starting the same machine");
+        sandbox->waited_ms =
+            sandbox->ladder->waited_for == waited_for ? sandbox->waited_ms + WAIT_STEP_MS : 0;
         timer_start(sandbox->next_try, WAIT_STEP_MS);
     } else if (start(sandbox, &err) < 0) {
         on_failure(sandbox, &err);
     } else if (sandbox->ladder->at == STAGE_NONE) {
-        console_write_text(sandbox->commons->console,
-                           span_of("fourwalls: booting a machine. Later starts skip this.\n"));
+        show_progress(sandbox, "booting a machine");
     }
 }
 

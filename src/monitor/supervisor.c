@@ -16,6 +16,8 @@ enum {
     TERM_GRACE_MS = 400,
     /* For the gate to tell the client of a failure. */
     FAREWELL_MS = 400,
+    /* For what a server wrote before it exited to reach the client. */
+    LAST_OUTPUT_MS = 60 * 1000,
     STATUS_TIMED_OUT = 124, /* as timeout(1) has it */
 };
 
@@ -131,12 +133,20 @@ static void on_exited(void *context, const Error *cause)
             supervisor->ending = *cause;
             supervisor->ending.status = cause->status ?: STATUS_FAILED;
         }
+    } else if (!supervisor->gate) {
+        Error failure = *cause;
+        error_prefix(&failure, "nothing was saved");
+        failure.status = cause->status ?: STATUS_FAILED;
+        decide_failure(supervisor, &failure);
     } else if (cause->code == -ENOMEM || (supervisor->plan->is_server && !supervisor->input_done)) {
         decide_failure(supervisor, cause);
     } else {
         decide(supervisor, cause->status, cause->text);
     }
     finish_gate(supervisor);
+    /* The output of `exec` may wait for a pager. */
+    if (supervisor->plan->is_server)
+        timer_start(supervisor->farewell, LAST_OUTPUT_MS);
 }
 
 static void on_machine_failure(void *context, const Error *cause)
@@ -266,7 +276,9 @@ static void run(Supervisor *supervisor)
     }
     timing_mark("gate");
     uv_run(supervisor->commons.loop, UV_RUN_DEFAULT);
-    decide(supervisor, 0, "the server was loaded");
+    if (!supervisor->gate)
+        decide(supervisor, 0, "the server was loaded");
+    decide_failure(supervisor, &supervisor->ending);
 }
 
 /* The machines go before the `end` record, so that nothing happens after the record's end. */

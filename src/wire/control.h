@@ -42,7 +42,7 @@ typedef struct {
     StrList env;
     char *cwd;
     uint64_t disk_bytes;
-    bool read_only; /* nothing that the command does to files can outlast the machine */
+    bool read_only;  /* nothing that the command does to files can outlast the machine */
     StrList folders; /* to make in the throwaway layer */
     StrList files;   /* pairs of a path and its content */
     StrList links;   /* pairs of a path and its link's content */

@@ -20,8 +20,12 @@ typedef enum {
     FILES_SETUP = 1, /* first: a FilesSetup */
     /* Second: u32 whether to note what the guest sees, then bytes of a saved state or none. */
     FILES_BEGIN,
-    /* Empty. The guest has no request under way. The broker goes on serving and noting. */
+    /*
+     * Empty. The broker then serves nothing until its next order, so that the guest is saved
+     * knowing no more than the state says.
+     */
     FILES_SAVE,
+    FILES_RESUME,      /* empty: serve, and go on noting */
     FILES_STOP_NOTING, /* empty: there will be no FILES_SAVE */
 
     /* To the monitor. */
