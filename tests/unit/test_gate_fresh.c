@@ -141,6 +141,18 @@ TEST(calls_past_the_limit_queue_and_can_be_cancelled)
     machine_gets(GATE_MAX_CALL_MACHINES + 1, "'id':10,");
 }
 
+TEST(a_call_cannot_reach_the_first_machine_under_another_name)
+{
+    begin(false, 0);
+    CLIENT(RPC "'id':1,'method':'tools/call\\u0000','params':{'name':'t'}}\n");
+    client_gets("holds a NUL");
+    CLIENT("[" RPC "'id':2,'method':'tools\\/call','params':{'name':'t'}}]\n");
+    restore_saying(1, "");
+    machine_answers(1, "call", "{}");
+    client_gets("[" RPC "'id':2,'result':{}}]");
+    assert_empty(rig.machines[0].input);
+}
+
 TEST(a_call_that_times_out_loses_its_machine)
 {
     begin(false, 5);
@@ -383,6 +395,7 @@ int main(void)
         RIG_TEST(a_later_machine_learns_the_handshake_and_the_log_level_in_any_state),
         RIG_TEST(roots_are_asked_for_once_and_reach_a_machine_before_its_call),
         RIG_TEST(calls_past_the_limit_queue_and_can_be_cancelled),
+        RIG_TEST(a_call_cannot_reach_the_first_machine_under_another_name),
         RIG_TEST(a_call_that_times_out_loses_its_machine),
         RIG_TEST(no_machine_can_speak_for_another),
         RIG_TEST(a_lost_machine_fails_its_own_call_alone),
