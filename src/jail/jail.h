@@ -6,6 +6,7 @@
  */
 #pragma once
 #include <stdint.h>
+#include <sys/socket.h>
 
 #include "base/error.h"
 
@@ -44,10 +45,15 @@ typedef struct {
     "clock_gettime gettimeofday clock_nanosleep rt_sigaction rt_sigprocmask rt_sigreturn " \
     "sigaltstack restart_syscall tgkill exit exit_group read write readv writev close poll ppoll " \
     "fstat newfstatat "
+/* MSG_FASTOPEN would connect a TCP socket that the process was given to any address. */
+#define JAIL_SEND_RULE \
+    { \
+        "sendmsg", 2, MSG_FASTOPEN, 0 \
+    }
 /* What a libuv loop made before the jail and its Streams add, with JAIL_LOOP_RULES. */
-#define JAIL_LOOP_CALLS "epoll_ctl epoll_wait epoll_pwait sendmsg recvmsg "
+#define JAIL_LOOP_CALLS "epoll_ctl epoll_wait epoll_pwait recvmsg "
 #define JAIL_LOOP_RULES \
-    JAIL_ALLOW_IF("ioctl", 1, FIONBIO), JAIL_ALLOW_IF("fcntl", 1, F_GETFL), \
+    JAIL_SEND_RULE, JAIL_ALLOW_IF("ioctl", 1, FIONBIO), JAIL_ALLOW_IF("fcntl", 1, F_GETFL), \
         JAIL_ALLOW_IF("fcntl", 1, F_SETFL)
 
 typedef struct {

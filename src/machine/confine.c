@@ -12,7 +12,7 @@
 #define RUNNING_CALLS \
     JAIL_BASIC_CALLS "open openat access stat statx lseek pread64 fstatfs ftruncate dup " \
                      "dup2 dup3 pipe2 eventfd2 signalfd4 epoll_create1 epoll_ctl epoll_wait " \
-                     "epoll_pwait sendmsg recvmsg getsockname getpeername getsockopt shutdown " \
+                     "epoll_pwait recvmsg getsockname getpeername getsockopt shutdown " \
                      "set_robust_list rseq membarrier sched_getaffinity rt_sigtimedwait " \
                      "rt_sigpending nanosleep sysinfo uname getuid geteuid getgid getegid msync "
 
@@ -20,6 +20,7 @@
 #define KVM_REQUESTS 0xae00
 
 static const JailRule RULES[] = {
+    JAIL_SEND_RULE,
     {"clone", 0, THREAD_FLAGS, THREAD_FLAGS},
     {"ioctl", 1, 0xff00, KVM_REQUESTS},
     JAIL_LOOP_RULES,

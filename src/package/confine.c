@@ -23,7 +23,7 @@
         "symlink symlinkat chmod fchmod fchmodat chown fchown lchown fchownat utimensat " \
         "connect shutdown getsockname getpeername getsockopt setsockopt "
 #define NODE_RULES \
-    JAIL_ALLOW_IF("socket", 0, AF_INET), JAIL_ALLOW_IF("ioctl", 1, FIONBIO), \
+    JAIL_SEND_RULE, JAIL_ALLOW_IF("socket", 0, AF_INET), JAIL_ALLOW_IF("ioctl", 1, FIONBIO), \
         JAIL_ALLOW_IF("ioctl", 1, FIOCLEX), \
     { \
         "clone", 0, CLONE_THREAD, CLONE_THREAD \

@@ -172,6 +172,9 @@ static void probe_from_inside(const Role *role, const char *folder, char *progra
     say("list /proc", try_open("/proc", O_RDONLY));
     say("unix socket", socket(AF_UNIX, SOCK_STREAM, 0));
     say("tcp socket", socket(AF_INET, SOCK_STREAM, 0));
+    /* It would connect a socket that the process was given to an address of its choice. */
+    long sent = sendmsg(-1, &(struct msghdr){0}, MSG_FASTOPEN);
+    say("connect by sending", errno == EBADF ? 0 : sent);
     say("fork", try_fork());
     say("new user namespace", unshare(CLONE_NEWUSER));
     try_exec("own program", (char *[]){program, "--executed", NULL});

@@ -70,6 +70,7 @@ const ATTEMPTS = [
   "list /proc",
   "unix socket",
   "tcp socket",
+  "connect by sending",
   "fork",
   "new user namespace",
   "own program",
@@ -82,7 +83,7 @@ const JOBS = {
   gate: [],
   files: ["own file"],
   vmm: ["own file"],
-  dialer: ["own file", "tcp socket"],
+  dialer: ["own file", "tcp socket", "connect by sending"],
   npm: ["own file", "tcp socket", "own program"],
   proxy: [],
 };
