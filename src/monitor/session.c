@@ -1,12 +1,17 @@
 #include "monitor/session.h"
 
 #include <errno.h>
+#include <sys/param.h>
 
 #include "base/alloc.h"
 #include "base/places.h"
 #include "monitor/lifeline.h"
 #include "monitor/supervisor.h"
 #include "monitor/timing.h"
+
+enum {
+    MIN_SCRIPTS_TIMEOUT_MS = 30 * 60 * 1000
+};
 
 static int plan_and_supervise(Plan *plan, const SupervisorSpec *spec, bool *ret_stopped, Error *err)
 {
@@ -28,6 +33,9 @@ static int run_install_scripts(const Policy *policy, const Launch *launch, Error
         .memory_bytes = policy->memory_bytes,
         .disk_bytes = policy->disk_bytes,
         .cpus = policy->cpus,
+        /* A script that never ends would hold up every start of its server. */
+        .timeout_ms = policy->timeout_ms ? MAX(policy->timeout_ms, MIN_SCRIPTS_TIMEOUT_MS) : 0,
+        .timeout_given = true,
     };
     const SupervisorSpec spec = {
         .request = &(SessionRequest){.mode = GATE_PIPE},
