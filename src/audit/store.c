@@ -1,12 +1,12 @@
 #include "audit/store.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <time.h>
 
 #include "base/alloc.h"
+#include "base/listing.h"
 #include "base/places.h"
 #include "base/sys.h"
 #include "base/text.h"
@@ -31,29 +31,23 @@ bool session_id_is_valid(const char *text)
            strspn(text + 16, "0123456789abcdef") == 6;
 }
 
-static int compare_ids(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 int store_list(Store *store, Error *err)
 {
     int r = place_path(PLACE_STATE, STORE_FOLDER, &store->folder, err);
     if (r < 0)
         return r;
-    DIR *folder = opendir(store->folder);
-    if (!folder)
-        return errno == ENOENT ? 0 : error_sys(err, -errno, "cannot list %s", store->folder);
-    for (struct dirent *entry; (entry = readdir(folder));) {
-        if (!text_ends_with(entry->d_name, STORE_SUFFIX))
+    AUTO_STRLIST StrList names = {0};
+    AUTO_CLOSE int fd = open(store->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    r = fd < 0 ? -errno : folder_list(fd, &names);
+    if (r < 0)
+        return r == -ENOENT ? 0 : error_sys(err, r, "cannot list %s", store->folder);
+    STRLIST_FOREACH (name, &names) {
+        if (!text_ends_with(name, STORE_SUFFIX))
             continue;
-        AUTO_FREE char *id = xstrndup(entry->d_name, strlen(entry->d_name) - strlen(STORE_SUFFIX));
-        if (session_id_is_valid(id))
-            strlist_take(&store->sessions, MOVE_PTR(id));
+        name[strlen(name) - strlen(STORE_SUFFIX)] = '\0';
+        if (session_id_is_valid(name))
+            strlist_add(&store->sessions, name);
     }
-    closedir(folder);
-    if (store->sessions.count > 0)
-        qsort(store->sessions.items, store->sessions.count, sizeof(char *), compare_ids);
     return 0;
 }
 

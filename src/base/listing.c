@@ -4,6 +4,14 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/path.h"
+
+bool folder_has(const char *folder, const char *name)
+{
+    AUTO_FREE char *path = path_join(folder, name);
+    return access(path, F_OK) == 0;
+}
+
 static int is_real_entry(const struct dirent *entry)
 {
     return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;

@@ -2,5 +2,7 @@
 #pragma once
 #include "base/strlist.h"
 
+/* Whether `name` leads to anything from `folder`, following links. */
+bool folder_has(const char *folder, const char *name);
 /* Adds the names but "." and "..", in the order of their bytes. Returns 0 or a negative errno. */
 int folder_list(int folder_fd, StrList *names);

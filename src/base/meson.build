@@ -12,6 +12,7 @@ base_core_sources = files(
 )
 base_sources = base_core_sources + files(
   'endpoint.c',
+  'base64.c',
   'jspan.c',
   'jspan_check.c',
   'listing.c',

@@ -39,6 +39,14 @@ int place_home(char **ret_path, Error *err)
     return 0;
 }
 
+bool place_holds_home(const char *folder)
+{
+    AUTO_FREE char *home = NULL;
+    Error ignored;
+    AUTO_FREE char *real = place_home(&home, &ignored) == 0 ? realpath(home, NULL) : NULL;
+    return real && path_beneath(folder, real);
+}
+
 int place_path(Place place, const char *inside, char **ret_path, Error *err)
 {
     AUTO_FREE char *base = NULL;

@@ -11,6 +11,8 @@ typedef enum {
 
 /* The user's home folder, as HOME or else the password file spells it. */
 int place_home(char **ret_path, Error *err);
+/* Whether `folder`, which has no links, is the home folder or holds it. */
+bool place_holds_home(const char *folder);
 /* The folder `inside` a place ("" for the place itself), which may not exist. */
 int place_path(Place place, const char *inside, char **ret_path, Error *err);
 /* The same folder, made with mode 0700 if missing, as a path without links. */

@@ -2,10 +2,10 @@
 
 #include <errno.h>
 #include <fnmatch.h>
-#include <openssl/evp.h>
 #include <poll.h>
 
 #include "base/alloc.h"
+#include "base/base64.h"
 #include "base/file.h"
 #include "base/sys.h"
 
@@ -30,11 +30,8 @@ static int send_request(int fd, const DialerRoute *route)
     AUTO_BUF Buf request = {0};
     buf_printf(&request, "CONNECT %s HTTP/1.1\r\nHost: %s\r\n", to, to);
     if (route->proxy_credential) {
-        size_t size = strlen(route->proxy_credential);
         buf_add_text(&request, "Proxy-Authorization: Basic ");
-        unsigned char *room = (unsigned char *)buf_reserve(&request, 2 * size + 4);
-        const unsigned char *credential = (const unsigned char *)route->proxy_credential;
-        buf_commit(&request, (size_t)EVP_EncodeBlock(room, credential, (int)size));
+        base64_encode(&request, span_of(route->proxy_credential));
         buf_add_text(&request, "\r\n");
     }
     buf_add_text(&request, "\r\n");

@@ -12,7 +12,7 @@
 #include "base/places.h"
 #include "base/sys.h"
 #include "base/text.h"
-#include "package/store.h"
+#include "package/entry.h"
 #include "policy/config.h"
 
 enum {
@@ -124,7 +124,7 @@ static int remove_item(int cache_fd, const CacheItem *item)
         return -errno;
     /* If we are killed halfway, the rest must not pass for a whole tree. */
     if (fd >= 0 && item->kind == CACHE_TREE)
-        store_unseal(fd);
+        entry_unseal(fd);
     return tree_remove(folder_fd, name);
 }
 

@@ -11,6 +11,7 @@
 #include "base/sys.h"
 #include "jail/part.h"
 #include "package/confine.h"
+#include "package/npm_log.h"
 #include "package/npm_tools.h"
 #include "package/proxy.h"
 #include "wire/dialer.h"
@@ -39,6 +40,7 @@ static char *const FIXED_OPTIONS[] = {
     "--no-color",
     "--loglevel=silly",
     "--logs-max=0",
+    "--fetch-retries=" NPM_RETRIES,
     "--fetch-retry-mintimeout=500",
     "--fetch-retry-factor=4",
     NULL,

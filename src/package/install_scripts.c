@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include "base/alloc.h"
+#include "base/jspan.h"
 #include "base/path.h"
 #include "base/sys.h"
 #include "package/lock.h"
@@ -19,16 +20,25 @@ static bool has_script(int tree_fd, const char *folder, const json_t *entry)
     if (json_read_beneath(tree_fd, manifest_path, &text) < 0)
         return false;
 
-    /* The archive decides, as it does for npm; the registry's word counts if that is unreadable. */
-    json_auto_t *manifest = json_loadb(buf_span(&text).data, text.size, 0, NULL);
-    if (!manifest && json_is_true(json_object_get(entry, "hasInstallScript")))
-        return true;
-    for (size_t i = 0; i < COUNT_OF(EVENTS); i++)
-        if (json_string_length(json_object_get(json_object_get(manifest, "scripts"), EVENTS[i])))
+    /*
+     * The archive decides, as it does for npm; the registry's word counts if that is unreadable.
+     * It is read in place, since a hostile one would make a tree of many times its size.
+     */
+    Span manifest = {0};
+    Error ignored;
+    if (jspan_check(buf_span(&text), &manifest, &ignored) < 0) {
+        if (json_is_true(json_object_get(entry, "hasInstallScript")))
             return true;
+        manifest = (Span){0};
+    }
+    for (size_t i = 0; i < COUNT_OF(EVENTS); i++) {
+        Span script = jspan_member(jspan_member(manifest, "scripts"), EVENTS[i]);
+        if (jspan_kind(script) == JSPAN_STRING && !jspan_is_string(script, ""))
+            return true;
+    }
     AUTO_FREE char *gyp_path = path_join(folder, "binding.gyp");
     AUTO_CLOSE int gyp_fd = sys_open_beneath(tree_fd, gyp_path, O_PATH, 0);
-    return gyp_fd >= 0 && !json_is_false(json_object_get(manifest, "gypfile"));
+    return gyp_fd >= 0 && !span_equal(jspan_member(manifest, "gypfile"), span_of("false"));
 }
 
 int install_scripts_find(const char *tree, json_t *packages, StrList *names, Error *err)

@@ -201,9 +201,44 @@ json_t *lock_npm_manifest(const char *name, const char *range)
     return json_pack("{s{ss}}", "dependencies", name, range);
 }
 
+/* As Node looks: in the package's own node_modules, then in each one around it. */
+static bool can_find(const json_t *packages, const char *folder, const char *name)
+{
+    for (size_t size = strlen(folder);; size--) {
+        if (size > 0 && folder[size] && !text_starts_with(folder + size, "/" MODULES))
+            continue;
+        AUTO_FREE char *path =
+            xasprintf("%.*s%s" MODULES "%s", (int)size, folder, size ? "/" : "", name);
+        if (json_object_get(packages, path))
+            return true;
+        if (size == 0)
+            return false;
+    }
+}
+
+/* Otherwise npm would look for them again, and call the lock out of date. */
+static void drop_absent_optionals(json_t *packages)
+{
+    const char *folder;
+    json_t *entry;
+    json_object_foreach (packages, folder, entry) {
+        json_t *optional = json_object_get(entry, "optionalDependencies");
+        const char *name;
+        const json_t *range;
+        void *next;
+        json_object_foreach_safe (optional, next, name, range) {
+            if (can_find(packages, folder, name))
+                continue;
+            json_object_del(json_object_get(entry, "dependencies"), name);
+            json_object_del(optional, name);
+        }
+    }
+}
+
 json_t *lock_to_npm(json_t *packages, const Spec *spec)
 {
-    json_t *entries = json_copy(packages);
+    json_t *entries = json_deep_copy(packages);
+    drop_absent_optionals(entries);
     json_object_set_new(entries, "", lock_npm_manifest(spec->name, "*"));
     return json_pack("{si sb so}", "lockfileVersion", 3, "requires", true, "packages", entries);
 }

@@ -9,6 +9,7 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/jspan.h"
+#include "base/listing.h"
 #include "base/path.h"
 #include "base/places.h"
 #include "base/text.h"
@@ -61,12 +62,6 @@ static const struct {
     {"", "PYENV_VERSION", ".python-version"},
 };
 
-static bool exists_in(const char *folder, const char *name)
-{
-    AUTO_FREE char *path = path_join(folder, name);
-    return access(path, F_OK) == 0;
-}
-
 static bool ends_like(const char *path, const char *ending)
 {
     for (const char *slash = path; slash; slash = strchr(slash + 1, '/'))
@@ -78,10 +73,7 @@ static bool ends_like(const char *path, const char *ending)
 /* Someone may have unpacked a toolchain right into such a folder. */
 static bool is_general(const char *folder)
 {
-    AUTO_FREE char *home = NULL;
-    Error ignored;
-    AUTO_FREE char *real_home = place_home(&home, &ignored) == 0 ? realpath(home, NULL) : NULL;
-    return !strchr(folder + 1, '/') || (real_home && path_beneath(folder, real_home));
+    return !strchr(folder + 1, '/') || place_holds_home(folder);
 }
 
 char *managers_prefix_of(const char *path)
@@ -90,7 +82,7 @@ char *managers_prefix_of(const char *path)
     for (char *slash; (slash = strrchr(folder, '/')) && slash != folder;) {
         *slash = '\0';
         for (size_t i = 0; i < COUNT_OF(LAYOUTS); i++)
-            if (ends_like(folder, LAYOUTS[i].ending) && exists_in(folder, LAYOUTS[i].witness))
+            if (ends_like(folder, LAYOUTS[i].ending) && folder_has(folder, LAYOUTS[i].witness))
                 return is_general(folder) ? NULL : MOVE_PTR(folder);
     }
     return NULL;
@@ -165,7 +157,7 @@ static char *in_version(const char *root, const char *stem, const char *version,
 static char *in_pyenv(const char *root, const char *name, const char *cwd)
 {
     size_t kind = 0;
-    while (kind + 1 < COUNT_OF(FAMILY) && !exists_in(root, FAMILY[kind].program))
+    while (kind + 1 < COUNT_OF(FAMILY) && !folder_has(root, FAMILY[kind].program))
         kind++;
     const char *set = getenv(FAMILY[kind].variable);
     AUTO_FREE char *versions =
@@ -234,23 +226,23 @@ static char *in_nvm(const char *root, const char *name)
 
 static char *in_root(const char *root, const char *name, const char *cwd)
 {
-    if (exists_in(root, "versions/node"))
+    if (folder_has(root, "versions/node"))
         return in_nvm(root, name);
-    if (exists_in(root, "node-versions"))
+    if (folder_has(root, "node-versions"))
         return newest(root, "aliases/default", name)
                    ?: newest(root, "node-versions/*/installation", name);
-    if (exists_in(root, "tools/image"))
+    if (folder_has(root, "tools/image"))
         return in_volta(root, name);
-    if (exists_in(root, "installs"))
+    if (folder_has(root, "installs"))
         return in_asdf(root, name, cwd);
-    return exists_in(root, "versions") ? in_pyenv(root, name, cwd) : NULL;
+    return folder_has(root, "versions") ? in_pyenv(root, name, cwd) : NULL;
 }
 
 bool managers_is_shim_folder(const char *folder)
 {
     if (text_ends_with(folder, "/shims"))
-        return exists_in(folder, "../versions") || exists_in(folder, "../installs");
-    return text_ends_with(folder, "/bin") && exists_in(folder, "../tools/image");
+        return folder_has(folder, "../versions") || folder_has(folder, "../installs");
+    return text_ends_with(folder, "/bin") && folder_has(folder, "../tools/image");
 }
 
 char *managers_resolve_shim(const char *folder, const char *name, const char *cwd)

@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include "base/alloc.h"
+#include "base/base64.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "base/places.h"
@@ -104,6 +105,29 @@ static int choose_proxy(const StrList *settings, bool tls, DialerRoute *route, E
     return 0;
 }
 
+/* npm keeps addresses in its cache on disk, so a password in one becomes a setting of its own. */
+static void write_registry(Buf *npmrc, const char *key, const char *address, const HttpUrl *url)
+{
+    if (url->userinfo.size == 0) {
+        npmrc_write(npmrc, key, address);
+        return;
+    }
+    AUTO_FREE char *host = endpoint_text(&url->endpoint);
+    if (url->endpoint.port == (url->tls ? 443 : 80))
+        *strrchr(host, ':') = '\0';
+    AUTO_FREE char *place = xasprintf("//%s%.*s%s", host, (int)url->rest.size, url->rest.data,
+                                      text_ends_with(address, "/") ? "" : "/");
+    AUTO_FREE char *plain = xasprintf("%s:%s", url->tls ? "https" : "http", place);
+    npmrc_write(npmrc, key, plain);
+
+    AUTO_FREE char *credential_key = xasprintf("%s:_auth", place);
+    AUTO_FREE char *decoded = percent_decode(url->userinfo);
+    AUTO_FREE char *credential = xasprintf("%s%s", decoded, strchr(decoded, ':') ? "" : ":");
+    AUTO_BUF Buf encoded = {0};
+    base64_encode(&encoded, span_of(credential));
+    npmrc_write(npmrc, credential_key, encoded.data);
+}
+
 static int add_registry(const StrList *settings, const char *key, const char *address,
                         NpmConfig *config, Error *err)
 {
@@ -112,7 +136,7 @@ static int add_registry(const StrList *settings, const char *key, const char *ad
         error_record(err, -EINVAL, "the npm setting %s is not an http:// or https:// address", key);
         return error_fix(err, -EINVAL, "Correct it in ~/.npmrc or the npm_config_ variable.");
     }
-    npmrc_write(&config->npmrc, key, address);
+    write_registry(&config->npmrc, key, address, &url);
     DialerSetup *registries = &config->registries;
     if (dialer_setup_find(registries, &url.endpoint))
         return 0;
@@ -169,6 +193,12 @@ int npm_config_from_settings(const StrList *settings, NpmConfig *config, Error *
         if (wanted)
             npmrc_write(&config->npmrc, key, assignment + strlen(key) + 1);
     }
+    /*
+     * With any such date, resolving and downloading ask for the same form of a package's metadata,
+     * so the second finds it in npm's cache.
+     */
+    if (!setting(settings, "before") && !setting(settings, "min-release-age"))
+        npmrc_write(&config->npmrc, "before", "9999-01-01");
     return add_authorities(settings, config, err);
 }
 

@@ -11,6 +11,9 @@ enum {
     MAX_DETAIL_BYTES = 400,
 };
 
+static const char TRY_AGAIN[] =
+    "Check your network and the registry, then start again. What was downloaded is kept.";
+
 /* By the pattern of npm's error code. */
 static const struct {
     const char *code;
@@ -26,8 +29,7 @@ static const struct {
     {"@(E404|ETARGET)", "A package that it depends on is not in your registry. Check the registry "
                         "settings in ~/.npmrc, or try another version."},
     {"@(ENOSPC|EDQUOT)", "Free some disk space, or point XDG_CACHE_HOME at a larger disk."},
-    {"@(ECONN*|ETIMEDOUT|E*TIMEOUT|E5??|E429)",
-     "Check your network and the registry, then start again. What was downloaded is kept."},
+    {"@(ECONN*|ETIMEDOUT|E*TIMEOUT|E5??|E429)", TRY_AGAIN},
 };
 
 static const char *after(const char *text, const char *start)
@@ -61,6 +63,17 @@ static void read_error(NpmLog *log, const char *text)
         add_words(&log->detail, text);
 }
 
+/* "STATUS ADDRESS TIME…" for an answer; since npm 10 also "ADDRESS attempt N failed with WHY". */
+static void read_request(NpmLog *log, const char *text)
+{
+    static const char GAVE_UP[] =
+        "@(* attempt " NPM_LAST_ATTEMPT " failed with *|@(408|420|429|5[0-9][0-9]) *)";
+    if (after(text, "200 ") && !strstr(text, "(cache hit)") && !strstr(text, "(cache stale)"))
+        log->requests++;
+    else if (!log->undelivered && fnmatch(GAVE_UP, text, FNM_EXTMATCH) == 0)
+        log->undelivered = xstrdup(text);
+}
+
 /* npm 9 and the first releases of 10 spell the levels "sill" and "ERR!". */
 static void read_line(NpmLog *log, const char *line)
 {
@@ -68,12 +81,13 @@ static void read_line(NpmLog *log, const char *line)
     const char *silly = after(entry, "silly ") ?: after(entry, "sill ");
     const char *dependency = after(silly, "fetch manifest ");
     const char *error = after(entry, "error ") ?: after(entry, "ERR! ");
+    const char *request = after(entry, "http fetch GET ");
     if (dependency)
         read_dependency(log, dependency);
     else if (error)
         read_error(log, error);
-    else if (after(entry, "http fetch GET 200 "))
-        log->requests++;
+    else if (request)
+        read_request(log, request);
     else if (!entry)
         add_words(&log->other, line);
 }
@@ -88,6 +102,12 @@ void npm_log_add(NpmLog *log, Span output)
             buf_add_byte(&log->line, output.data[i]);
         }
     }
+}
+
+bool npm_log_is_bad(const NpmLog *log)
+{
+    /* npm goes on without an optional package, and the lock or tree would lack it for good. */
+    return log->foreign_name || log->undelivered;
 }
 
 static bool is_about(const NpmLog *log, const Spec *spec)
@@ -116,6 +136,11 @@ int npm_log_explain(const NpmLog *log, const Spec *spec, int status, Error *err)
 {
     if (log->foreign_name)
         return spec_refuse_dependency(log->foreign_name, log->foreign_value, err);
+    if (status == 0 && log->undelivered) {
+        error_record(err, -EIO, "the registry did not deliver an optional package: %.*s",
+                     MAX_DETAIL_BYTES, log->undelivered);
+        return error_fix(err, -EIO, "%s", TRY_AGAIN);
+    }
     const char *code = log->code ?: "";
     if (fnmatch("@(E404|ETARGET)", code, FNM_EXTMATCH) == 0 && is_about(log, spec))
         return explain_unknown(code, spec, err);
@@ -139,4 +164,5 @@ void npm_log_free(NpmLog *log)
     free(log->code);
     free(log->foreign_name);
     free(log->foreign_value);
+    free(log->undelivered);
 }

@@ -3,6 +3,10 @@
 #include "base/error.h"
 #include "package/spec.h"
 
+/* How often npm asks again. */
+#define NPM_RETRIES "2"
+#define NPM_LAST_ATTEMPT "3"
+
 /* Starts as {0}. */
 typedef struct {
     Buf line;
@@ -12,9 +16,12 @@ typedef struct {
     Buf other;          /* the start of whatever is not npm's log, such as Node's own last words */
     char *foreign_name; /* the first dependency that is not from a registry */
     char *foreign_value;
+    char *undelivered; /* the first request that failed every attempt */
 } NpmLog;
 
 void npm_log_add(NpmLog *log, Span output);
+/* Whether npm's result is of no use, whatever its status. */
+bool npm_log_is_bad(const NpmLog *log);
 /* Fills `err` with why npm ended with `status`. An unknown `spec` gets status 127. */
 int npm_log_explain(const NpmLog *log, const Spec *spec, int status, Error *err);
 void npm_log_free(NpmLog *log);

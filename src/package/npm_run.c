@@ -135,7 +135,7 @@ int npm_run(const NpmJob *job, char *const *arguments, Error *err)
         return r;
     int status = child_wait(&run.fetch, NULL);
     child_end(&run.dialer);
-    if (status == 0 && !run.log.foreign_name)
+    if (status == 0 && !npm_log_is_bad(&run.log))
         return 0;
 
     AUTO_BUF Buf failure = {0};

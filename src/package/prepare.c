@@ -14,9 +14,9 @@
 #include "base/text.h"
 #include "package/cache.h"
 #include "package/download.h"
+#include "package/entry.h"
 #include "package/install_scripts.h"
 #include "package/lock.h"
-#include "package/store.h"
 
 enum {
     KEY_DIGITS = 32,
@@ -67,12 +67,12 @@ static int paths_make(const PrepareRequest *request, Paths *paths, Error *err)
     paths->work = path_join(paths->folder, CACHE_WORK);
     paths->cache = path_join(paths->work, "npm");
     paths->draft = path_join(paths->work, "draft");
-    paths->tree = path_join(paths->draft, STORE_TREE);
+    paths->tree = path_join(paths->draft, ENTRY_TREE);
     return 0;
 }
 
-static char *entry_path(const PrepareRequest *request, const Paths *paths, const json_t *lock,
-                        Scripts scripts)
+static char *path_of_entry(const PrepareRequest *request, const Paths *paths, const json_t *lock,
+                           Scripts scripts)
 {
     /* What a script builds may fit only the Node that ran it. */
     struct stat node = {0};
@@ -87,12 +87,12 @@ static char *entry_path(const PrepareRequest *request, const Paths *paths, const
     return xasprintf("%s/%.*s", paths->folder, KEY_DIGITS, key);
 }
 
-static int open_entry(const char *entry, bool thorough, Prepared *prepared)
+static int take_entry(const char *entry, bool thorough, Prepared *prepared)
 {
-    prepared->entry_fd = store_open_entry(entry, prepared->bin, thorough);
+    prepared->entry_fd = entry_open(entry, prepared->bin, thorough);
     if (prepared->entry_fd < 0)
         return prepared->entry_fd;
-    prepared->tree = path_join(entry, STORE_TREE);
+    prepared->tree = path_join(entry, ENTRY_TREE);
     return 0;
 }
 
@@ -105,8 +105,8 @@ static int open_tree_for_lock(const PrepareRequest *request, const Paths *paths,
     };
     int r = -ENOENT;
     for (size_t i = 0; r == -ENOENT && i < COUNT_OF(fitting); i++) {
-        AUTO_FREE char *entry = entry_path(request, paths, prepared->lock, fitting[i]);
-        r = open_entry(entry, request->options->verify || request->options->update, prepared);
+        AUTO_FREE char *entry = path_of_entry(request, paths, prepared->lock, fitting[i]);
+        r = take_entry(entry, request->options->verify || request->options->update, prepared);
     }
     return r;
 }
@@ -189,10 +189,10 @@ static int commit(const Paths *paths, const char *entry, Prepared *prepared, Err
     int r = tree_remove(AT_FDCWD, entry);
     if (r < 0)
         return error_sys(err, r, "cannot remove %s", entry);
-    r = store_commit(paths->draft, entry, prepared->bin, err);
+    r = entry_commit(paths->draft, entry, prepared->bin, err);
     if (r < 0)
         return r;
-    r = open_entry(entry, false, prepared);
+    r = take_entry(entry, false, prepared);
     return r < 0 ? error_sys(err, r, "cannot open %s", entry) : 0;
 }
 
@@ -219,7 +219,7 @@ static int install(const PrepareRequest *request, const NpmJob *job, const Paths
         r = run_scripts(request, paths, prepared->lock, &scripts, err);
     if (r < 0)
         return r;
-    AUTO_FREE char *entry = entry_path(request, paths, prepared->lock, scripts);
+    AUTO_FREE char *entry = path_of_entry(request, paths, prepared->lock, scripts);
     return commit(paths, entry, prepared, err);
 }
 

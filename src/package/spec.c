@@ -85,11 +85,24 @@ int spec_refuse_dependency(const char *name, const char *value, Error *err)
                      "the server, or install it yourself and run its script with --read.");
 }
 
+/* A message reaches the client's log and the model, and an address may hold a token. */
+static char *without_credential(const char *text)
+{
+    const char *scheme_end = strstr(text, "://");
+    if (!scheme_end)
+        return xstrdup(text);
+    const char *host = scheme_end + strlen("://");
+    const char *at = memrchr(host, '@', strcspn(host, "/"));
+    const char *rest = at ? at + 1 : host;
+    return xasprintf("%.*s%.*s", (int)(host - text), text, (int)strcspn(rest, "?"), rest);
+}
+
 int spec_parse(const char *text, Spec *spec, Error *err)
 {
     if (split(text, spec))
         return 0;
-    (void)error_usage(err, -EINVAL, "\"%s\" does not name a package in a registry", text);
+    AUTO_FREE char *shown = without_credential(text);
+    (void)error_usage(err, -EINVAL, "\"%s\" does not name a package in a registry", shown);
     return error_fix(err, -EINVAL,
                      "Write NAME or NAME@VERSION. Git repositories, archives and folders are not "
                      "supported; to run a local checkout, use node and --read.");
@@ -111,7 +124,8 @@ int spec_from_npx(const StrList *command, Spec *spec, size_t *ret_rest, Error *e
     if (i < command->count && strcmp(command->items[i], "--") == 0) {
         i++;
     } else if (i < command->count && command->items[i][0] == '-') {
-        (void)error_usage(err, -EINVAL, "the npx option %s is not supported", command->items[i]);
+        (void)error_usage(err, -EINVAL, "the npx option %.*s is not supported",
+                          (int)strcspn(command->items[i], "="), command->items[i]);
         return error_fix(err, -EINVAL,
                          "Write: npx -y PACKAGE ARGUMENTS. A registry or proxy goes in ~/.npmrc, "
                          "and --ignore-scripts among the options of fourwalls.");

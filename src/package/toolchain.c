@@ -5,6 +5,7 @@
 #include <limits.h>
 
 #include "base/alloc.h"
+#include "base/listing.h"
 #include "base/path.h"
 #include "base/places.h"
 #include "base/text.h"
@@ -19,12 +20,6 @@ enum {
     MAX_INTERPRETERS = 4,
     SHEBANG_BYTES = 256,
 };
-
-static bool exists_in(const char *folder, const char *name)
-{
-    AUTO_FREE char *path = path_join(folder, name);
-    return access(path, F_OK) == 0;
-}
 
 static bool is_visible(const Policy *policy, const Launch *launch, const char *path)
 {
@@ -49,18 +44,15 @@ static bool is_project(const char *folder)
     /* A package inside node_modules needs its neighbours. */
     if (strstr(folder, "/node_modules/"))
         return false;
-    return exists_in(folder, "package.json") || exists_in(folder, "pyproject.toml") ||
-           exists_in(folder, "pyvenv.cfg") || exists_in(folder, "node_modules");
+    return folder_has(folder, "package.json") || folder_has(folder, "pyproject.toml") ||
+           folder_has(folder, "pyvenv.cfg") || folder_has(folder, "node_modules");
 }
 
 /* The project that holds `path`, else `path` itself. Never the home folder or one above it. */
 static char *narrowest_grant(const char *path)
 {
-    AUTO_FREE char *home = NULL;
-    Error ignored;
-    AUTO_FREE char *real_home = place_home(&home, &ignored) == 0 ? realpath(home, NULL) : NULL;
     AUTO_FREE char *folder = xstrdup(path);
-    while (folder[0] && !path_beneath(folder, real_home ?: "/")) {
+    while (folder[0] && !place_holds_home(folder)) {
         if (is_project(folder))
             return MOVE_PTR(folder);
         *strrchr(folder, '/') = '\0';
@@ -110,7 +102,7 @@ static int show_program(const Policy *policy, const char *program, Launch *launc
         if (!is_visible(policy, launch, path)) {
             /* A lone link can be made again, but a virtual environment is more than its link. */
             AUTO_FREE char *folder = path_parent(path);
-            if (!next || exists_in(folder, "../pyvenv.cfg"))
+            if (!next || folder_has(folder, "../pyvenv.cfg"))
                 return refuse_unseen(path, err);
             bridge(policy, path, next, launch);
         } else if (next) {

@@ -34,7 +34,7 @@ async function setUp(options = {}) {
   const configure = (text) => home.write(".npmrc", `registry=${registry.url}\n${text}`);
   configure("");
   const prepare = (flags = [], command = NPX, env = {}) =>
-    home.fourwalls(["prepare", ...flags, "--", ...command], { env });
+    home.fourwalls(["prepare", "--cold", ...flags, "--", ...command], { env });
   return { registry, home, configure, prepare };
 }
 
@@ -62,6 +62,36 @@ test("a prepared package starts offline, read-only and on record", async () => {
   const { packages } = home.events("start")[0];
   assert.deepEqual(packages.map(({ name }) => name).sort(), ["part", "tool"]);
   assert.ok(packages.every(({ integrity }) => integrity.startsWith("sha512-")));
+});
+
+test("gc spares a running server's tree, and its lock brings back a removed one", async () => {
+  const { registry, home, prepare } = await setUp();
+  const main = `#!/usr/bin/env node
+    console.log("ready");
+    process.stdin.on("end", () => console.log(require("part"))).resume();`;
+  publishTool(registry, {}, { "main.js": main });
+  const session = home.start(["exec", "--fresh", "call", "--", ...NPX]);
+  await session.until("the server", () => session.lines.includes("ready"));
+  assert.match((await home.fourwalls(["gc", "--all"])).stdout, /^in use +package/m);
+  const result = await session.finish();
+  assertStatus(result, 0);
+  assert.equal(result.stdout, "ready\npart 1.0.0\n");
+
+  assert.match((await home.fourwalls(["gc", "--all"])).stdout, /^removed +package/m);
+  publishPart(registry, "1.1.0");
+  assertStatus(await prepare(), 0);
+  assert.match(cachedPart(home), /part 1\.0\.0/);
+});
+
+test("first starts succeed while gc runs beside them", async () => {
+  const { home, prepare } = await setUp();
+  let done = false;
+  const collecting = (async () => {
+    while (!done) assertStatus(await home.fourwalls(["gc", "--all"]), 0);
+  })();
+  const results = await Promise.all([prepare(), prepare(), prepare()]).finally(() => (done = true));
+  await collecting;
+  for (const result of results) assertStatus(result, 0);
 });
 
 test("nothing moves until --update, even with the cache deleted", async () => {
@@ -120,7 +150,7 @@ test("ten first starts at once prepare once", async () => {
 test("a killed first start leaves no process and keeps its downloads", async () => {
   const { registry, home, prepare } = await setUp();
   registry.stall = "part/-/1.0.0.tgz";
-  const first = home.start(["prepare", "--", ...NPX]);
+  const first = home.start(["prepare", "--cold", "--", ...NPX]);
   const isToolStored = (file) =>
     file.includes("/index-v5/") && fs.readFileSync(file, "utf8").includes("tool/-/1.0.0.tgz");
   await first.until("the download", () => registry.requests.includes(registry.stall));
@@ -147,13 +177,47 @@ test("a killed first start leaves no process and keeps its downloads", async () 
 test("a private registry works with its authority and token, which is stored nowhere", async () => {
   const tls = makeCertificate(new Home().path, "localhost");
   const token = "npm_dummy0token0for0tests";
-  const { registry, home, configure, prepare } = await setUp({ tls, token, host: "localhost" });
+  const options = { tls, authorization: `Bearer ${token}`, host: "localhost" };
+  const { registry, home, configure, prepare } = await setUp(options);
   assertSays(await prepare(), 125, /certificate[^]*cafile/);
   assertSays(await prepare([], NPX, { NODE_EXTRA_CA_CERTS: tls.file }), 125, /E401[^]*_authToken/);
 
   configure(`cafile=${tls.file}\n//localhost:${registry.port}/:_authToken=\${TOKEN}\n`);
   assertStatus(await prepare([], NPX, { TOKEN: token }), 0);
   for (const file of filesIn(home.path)) assert.ok(!fs.readFileSync(file).includes(token), file);
+});
+
+test("a password in a registry's address works, and is not left in the downloads", async () => {
+  const { registry, home, prepare } = await setUp({ authorization: `Basic ${btoa("me:hush@1")}` });
+  const env = { npm_config_registry: registry.url.replace("//", "//me:hush%401@") };
+  registry.outage = "part/-/1.0.0.tgz";
+  const failed = await prepare([], NPX, env);
+  assertSays(failed, 125, /E503|status 503/);
+  assert.doesNotMatch(failed.stderr, /hush/);
+  assert.ok(filesIn(home.cache).some((file) => file.includes("/work/")));
+  for (const file of filesIn(home.path)) assert.ok(!fs.readFileSync(file).includes("hush"), file);
+  registry.outage = undefined;
+  assertStatus(await prepare([], NPX, env), 0);
+});
+
+test("a first start asks the registry for nothing twice", async () => {
+  const { registry, prepare } = await setUp();
+  assertStatus(await prepare(), 0);
+  const expected = ["part", "part/-/1.0.0.tgz", "tool", "tool/-/1.0.0.tgz"];
+  assert.deepEqual(registry.requests.sort(), expected);
+});
+
+test("an outage does not cost a server its optional package for good", async () => {
+  const { registry, home, prepare } = await setUp();
+  registry.publish({ name: "elsewhere", version: "1.0.0", os: ["darwin"] });
+  const optionalDependencies = { part: "*", elsewhere: "*", absent: "*" };
+  publishTool(registry, { dependencies: {}, optionalDependencies });
+  for (registry.outage of ["part", "part/-/1.0.0.tgz"]) {
+    assertSays(await prepare(), 125, /registry did not deliver.*part[^]*start again/);
+  }
+  registry.outage = undefined;
+  assertStatus(await prepare(), 0);
+  assert.match(cachedPart(home), /part 1\.0\.0/);
 });
 
 test("a scope has its own registry, and the current folder's .npmrc has no say", async () => {
@@ -164,7 +228,7 @@ test("a scope has its own registry, and the current folder's .npmrc has no say",
   home.write("project/package.json", "{}");
   home.write("project/.npmrc", `registry=${planted.url}\n@acme:registry=${planted.url}\n`);
   const options = { cwd: home.at("project") };
-  assertStatus(await home.fourwalls(["prepare", "--", "npx", "@acme/tool"], options), 0);
+  assertStatus(await home.fourwalls(["prepare", "--cold", "--", "npx", "@acme/tool"], options), 0);
   assert.ok(registry.requests.includes("part") && scoped.requests.includes("@acme/tool"));
   assert.deepEqual(planted.requests, []);
 });
@@ -243,6 +307,8 @@ test("each mistake gets its own message and status", async () => {
   assertSays(await prepare([], ["npx", "tool@9"]), 127, /no version of tool matches 9/);
   assertSays(await prepare([], ["npx", "part"]), 126, /part has no program/);
   assertSays(await prepare([], ["npx", "-p", "tool", "x"]), 2, /npx option -p/);
+  assertSays(await prepare([], ["npx", "--_auth=hush", "tool"]), 2, /option --_auth is not/);
+  assertSays(await prepare([], ["npx", "git+https://hush@a.test/b"]), 2, /"git\+https:\/\/a\.test/);
   assertSays(await prepare([], ["npx", "./tool.tgz"]), 2, /"\.\/tool\.tgz" does not name/);
   assertSays(await prepare([], ["no-such-command"]), 127, /looked in .*\/usr\/bin/);
   registry.stop();

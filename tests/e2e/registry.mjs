@@ -51,6 +51,8 @@ export class Registry {
   requests = [];
   /** Requests whose path ends in this get no answer. */
   stall;
+  /** Requests whose path ends in this get status 503. */
+  outage;
   /** Where archives are said to be, if not here. */
   archiveBase;
   url = "";
@@ -59,10 +61,10 @@ export class Registry {
   #packages = new Map();
   #archives = new Map();
 
-  /** Options: `tls` from makeCertificate(), the `host` in its address, and a `token` to demand. */
+  /** Options: `tls` from makeCertificate(), the `host` in its address, and an `authorization`. */
   static async start(options = {}) {
     const registry = new Registry();
-    const answer = (request, reply) => registry.#answer(request, reply, options.token);
+    const answer = (request, reply) => registry.#answer(request, reply, options.authorization);
     const server = options.tls
       ? https.createServer(options.tls, answer)
       : http.createServer(answer);
@@ -87,13 +89,17 @@ export class Registry {
     this.#packages.set(manifest.name, { name: manifest.name, "dist-tags": tags, versions });
   }
 
-  #answer(request, reply, token) {
+  #answer(request, reply, authorization) {
     const path = decodeURIComponent(request.url.slice(1));
     this.requests.push(path);
     if (this.stall && path.endsWith(this.stall)) return;
+    if (this.outage && path.endsWith(this.outage)) {
+      reply.writeHead(503).end();
+      return;
+    }
     const document = this.#packages.get(path);
     const body = document ? JSON.stringify(document) : this.#archives.get(path);
-    const refused = token && request.headers.authorization !== `Bearer ${token}`;
+    const refused = authorization && request.headers.authorization !== authorization;
     reply.writeHead(refused ? 401 : body ? 200 : 404, {
       "content-type": document || !body ? "application/json" : "application/octet-stream",
     });

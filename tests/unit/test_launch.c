@@ -8,9 +8,9 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "package/entry.h"
 #include "package/install_scripts.h"
 #include "package/script.h"
-#include "package/store.h"
 #include "package/system.h"
 #include "unit.h"
 
@@ -216,16 +216,16 @@ TEST(the_store_marks_a_tree_in_use_and_notices_damage)
     put("draft/tree/deep/er/file", "file");
     assert_int_equal(symlink("main", "draft/tree/link"), 0);
     assert_int_equal(mkfifo("draft/tree/fifo", 0600), 0);
-    assert_int_equal(store_commit(draft, entry, "main", &err), -EINVAL);
+    assert_int_equal(entry_commit(draft, entry, "main", &err), -EINVAL);
     assert_int_equal(unlink("draft/tree/fifo"), 0);
-    assert_int_equal(store_commit(draft, entry, "link", &err), -ENOEXEC);
-    assert_int_equal(store_open_entry(entry, "main", false), -ENOENT);
-    assert_int_equal(store_commit(draft, entry, "main", &err), 0);
+    assert_int_equal(entry_commit(draft, entry, "link", &err), -ENOEXEC);
+    assert_int_equal(entry_open(entry, "main", false), -ENOENT);
+    assert_int_equal(entry_commit(draft, entry, "main", &err), 0);
 
     /* Other times alone, as after a copy, are no damage. */
     const struct timespec long_ago[2] = {{1}, {1}};
     assert_int_equal(utimensat(AT_FDCWD, "entry/tree/deep/er", long_ago, 0), 0);
-    int held = store_open_entry(entry, "main", false);
+    int held = entry_open(entry, "main", false);
     assert_true(held >= 0);
     AUTO_CLOSE int collector = open(entry, O_RDONLY);
     assert_int_equal(flock(collector, LOCK_EX | LOCK_NB), -1);
@@ -234,7 +234,7 @@ TEST(the_store_marks_a_tree_in_use_and_notices_damage)
     close_fd(&collector);
 
     assert_int_equal(unlink("entry/tree/deep/er/file"), 0);
-    assert_int_equal(store_open_entry(entry, "main", false), -EBADMSG);
+    assert_int_equal(entry_open(entry, "main", false), -EBADMSG);
 }
 
 #define IN_HOME(test) cmocka_unit_test_setup_teardown(test, enter_home, remove_home)

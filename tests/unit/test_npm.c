@@ -116,11 +116,25 @@ TEST(the_jail_gets_only_its_registries_and_their_tokens)
     assert_int_equal(npm_config_from_settings(&settings, &config, &err), 0);
     assert_string_equal(config.npmrc.data, "\"registry\"=\"https://a.test/npm/\"\n"
                                            "\"@s:registry\"=\"http://in.b.test:81\"\n"
-                                           "\"//a.test/npm/:_authToken\"=\"ours\"\n");
+                                           "\"//a.test/npm/:_authToken\"=\"ours\"\n"
+                                           "\"before\"=\"9999-01-01\"\n");
     assert_int_equal(config.registries.route_count, 2);
     assert_string_equal(config.registries.routes[0].proxy.host, "proxy.test");
     assert_string_equal(config.registries.routes[0].proxy_credential, "u:p@");
     assert_int_equal(config.registries.routes[1].proxy.port, 0);
+}
+
+TEST(a_password_leaves_the_address_of_its_registry)
+{
+    static const char TEXT[] = "registry=https://u:p%40@A.test:443/npm\nbefore=2020-01-01\n";
+    AUTO_STRLIST StrList settings = {0};
+    AUTO(npm_config_free) NpmConfig config = {0};
+    Error err;
+    npmrc_add_text(&settings, span_of(TEXT));
+    assert_int_equal(npm_config_from_settings(&settings, &config, &err), 0);
+    assert_string_equal(config.npmrc.data, "\"registry\"=\"https://a.test/npm/\"\n"
+                                           "\"//a.test/npm/:_auth\"=\"dTpwQA==\"\n"
+                                           "\"before\"=\"2020-01-01\"\n");
 }
 
 /* Takes the members of "packages", with ' for ". */
@@ -246,6 +260,7 @@ int main(void)
         cmocka_unit_test(an_npmrc_reads_as_it_does_for_npm),
         cmocka_unit_test(no_value_becomes_a_second_setting),
         cmocka_unit_test(the_jail_gets_only_its_registries_and_their_tokens),
+        cmocka_unit_test(a_password_leaves_the_address_of_its_registry),
         cmocka_unit_test(a_lock_holds_no_address_and_a_newer_one_is_refused),
         cmocka_unit_test(a_tree_that_is_not_pinned_to_the_registry_is_refused),
         cmocka_unit_test(the_program_is_picked_as_npx_does_and_stays_in_its_package),

@@ -1,4 +1,4 @@
-#include "package/store.h"
+#include "package/entry.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -91,9 +91,9 @@ static int seal_load(int entry_fd, Seal *seal)
     return reader_finish(&reader);
 }
 
-int store_commit(const char *draft, const char *entry, const char *bin, Error *err)
+int entry_commit(const char *draft, const char *entry, const char *bin, Error *err)
 {
-    AUTO_FREE char *tree = path_join(draft, STORE_TREE);
+    AUTO_FREE char *tree = path_join(draft, ENTRY_TREE);
     AUTO_CLOSE int tree_fd = sys_open_canonical(tree, O_RDONLY | O_DIRECTORY);
     if (tree_fd < 0)
         return error_sys(err, tree_fd, "cannot open %s", tree);
@@ -109,7 +109,7 @@ int store_commit(const char *draft, const char *entry, const char *bin, Error *e
     return 0;
 }
 
-void store_unseal(int entry_fd)
+void entry_unseal(int entry_fd)
 {
     unlinkat(entry_fd, SEAL, 0);
 }
@@ -118,7 +118,7 @@ static int check(const char *entry, int entry_fd, const char *bin, bool thorough
 {
     AUTO(seal_free) Seal sealed = {0};
     AUTO(seal_free) Seal now = {0};
-    AUTO_CLOSE int tree_fd = sys_open_beneath(entry_fd, STORE_TREE, O_PATH | O_DIRECTORY, 0);
+    AUTO_CLOSE int tree_fd = sys_open_beneath(entry_fd, ENTRY_TREE, O_PATH | O_DIRECTORY, 0);
     if (tree_fd < 0 || seal_load(entry_fd, &sealed) < 0)
         return -EBADMSG;
     hash_times(tree_fd, &sealed.folders, bin, now.times);
@@ -130,7 +130,7 @@ static int check(const char *entry, int entry_fd, const char *bin, bool thorough
     Error ignored;
     if (seal_make(tree_fd, bin, &now, &ignored) < 0 || strcmp(now.content, sealed.content) != 0) {
         /* Without its seal, the quick check finds it damaged as well. */
-        store_unseal(entry_fd);
+        entry_unseal(entry_fd);
         return -EBADMSG;
     }
     if (!same_times)
@@ -138,7 +138,7 @@ static int check(const char *entry, int entry_fd, const char *bin, bool thorough
     return 0;
 }
 
-int store_open_entry(const char *entry, const char *bin, bool thorough)
+int entry_open(const char *entry, const char *bin, bool thorough)
 {
     AUTO_CLOSE int fd = sys_open_canonical(entry, O_RDONLY | O_DIRECTORY);
     if (fd < 0)

@@ -6,16 +6,16 @@
 #pragma once
 #include "base/error.h"
 
-#define STORE_TREE "tree"
+#define ENTRY_TREE "tree"
 
 /* Hashes the tree in the folder `draft`, seals it, and renames it to `entry`, which must be free.
  */
-int store_commit(const char *draft, const char *entry, const char *bin, Error *err);
+int entry_commit(const char *draft, const char *entry, const char *bin, Error *err);
 /*
  * Returns the caller's own descriptor, which holds the flock; -ENOENT if there is no such entry;
  * or another negative errno if it is damaged. This notices a file that came or went and a changed
  * `bin`. With `thorough` it reads every file, and so notices any change.
  */
-int store_open_entry(const char *entry, const char *bin, bool thorough);
+int entry_open(const char *entry, const char *bin, bool thorough);
 /* Makes the entry count as damaged. */
-void store_unseal(int entry_fd);
+void entry_unseal(int entry_fd);

@@ -1,0 +1,5 @@
+#pragma once
+#include "base/buf.h"
+
+/* Appends `bytes`, which are fewer than 1G, in Base64 with padding and on one line. */
+void base64_encode(Buf *out, Span bytes);
