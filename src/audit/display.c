@@ -110,7 +110,7 @@ void display_entry(Span entry, Buf *out)
     display_value(jspan_member(entry, "time"), out);
     for (size_t i = 0; i < COUNT_OF(LAYOUTS); i++) {
         if (jspan_is_string(event, LAYOUTS[i].event)) {
-            buf_printf(out, " %-6s", LAYOUTS[i].event);
+            buf_printf(out, " %-7s", LAYOUTS[i].event);
             fields = LAYOUTS[i].fields;
         }
     }

@@ -1,11 +1,11 @@
 // The command line: help, messages for wrong calls, and the commands that look at sessions.
 import assert from "node:assert/strict";
-import { createHash } from "node:crypto";
+import { createHash, randomBytes } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
 
-import { FOURWALLS, Home, ROOT, assertStatus, waitFor } from "./harness.mjs";
+import { FOURWALLS, Home, ROOT, assertStatus, filesIn, waitFor } from "./harness.mjs";
 
 const COMMANDS = ["run", "call", "tools", "exec", "prepare", "log", "ps", "stop", "gc", "doctor"];
 const OLD_SESSION = "20200101T000000-000001";
@@ -48,6 +48,9 @@ test("a wrong call gets one message with its fix, and status 2", async () => {
     { args: ["call", "a", "{b:1}", "--", "true"], says: /not JSON.*\n.*single quotes/ },
     { args: ["log"], says: /no session is on record/ },
     { args: ["stop", "nobody"], says: /no running session.*\n.*fourwalls ps/ },
+    { args: ["gc", "--max-size"], says: /needs a value.*\n.*--max-size SIZE/ },
+    { args: ["gc", "--max-size", "8"], says: /"8" is not a size.*\n.*unit/ },
+    { args: ["gc", "--all", "--max-size=1G"], says: /exclude each other/ },
     { args: exec("--memroy", "1G"), says: /unknown option.*\n.*--memory/ },
     { args: exec("--read", "go\x1b[2Jne"), says: /go\\x1b\[2Jne does not exist/ },
     { args: exec("--policy", "typo.json"), says: /typo.json: line 3: .*"raed".*\n.*"read"/ },
@@ -101,6 +104,40 @@ test("log copes with cut, damaged and newer records", async () => {
   assert.match(newer.stderr, /version 2.*\n.*Upgrade/);
 });
 
+test("log shows where each machine came from", async () => {
+  const home = new Home();
+  const entry = { v: 1, time: "T", event: "machine", machine: 2, from: "greeted" };
+  writeRecord(home, OLD_SESSION, `${JSON.stringify(entry)}\n`);
+  assert.equal((await home.fourwalls(["log"])).stdout, "T machine 2 from greeted\n");
+});
+
+test("gc shows what went and what is left, and leaves the state alone", async () => {
+  const home = new Home();
+  assert.match((await home.fourwalls(["gc"])).stdout, /^Removed 0\. .* holds 0, of at most 4G/);
+  const mebibyte = randomBytes(2 ** 20);
+  home.write(".cache/fourwalls/snapshots/a.snap", mebibyte);
+  home.write(".cache/fourwalls/packages/p/1/tree/a", mebibyte);
+  // With every place in one folder, only their names keep them apart.
+  const env = { XDG_STATE_HOME: home.at(".cache") };
+  const lock = home.write(".cache/fourwalls/locks/p.json", "{}");
+  home.write(".config/fourwalls/settings.json", '{"cache-size": "1.5M"}');
+
+  const roomy = await home.fourwalls(["gc", "--max-size", "1G"], { env });
+  assert.match(roomy.stdout, /^kept +snapshot +1M .*\nkept +package .*\nRemoved 0\./);
+  const report = JSON.parse((await home.fourwalls(["gc", "--json"], { env })).stdout);
+  const names = (items) => items.map((item) => `${item.kind} ${item.path}`);
+  assert.deepEqual(names(report.removed), ["snapshot snapshots/a.snap"]);
+  assert.deepEqual(names(report.left), ["package packages/p/1"]);
+  assert.deepEqual([report.left_bytes, report.max_bytes], [report.left[0].bytes, 1.5 * 2 ** 20]);
+
+  home.write(".config/fourwalls/settings.json", "{");
+  assertStatus(await home.fourwalls(["gc"], { env }), 2);
+  const all = await home.fourwalls(["gc", "--all"], { env });
+  assertStatus(all, 0);
+  assert.match(all.stdout, /^removed +package .*\n.* holds 0\.\n$/);
+  assert.deepEqual(filesIn(home.cache), [lock]);
+});
+
 test("doctor passes here, and names a fault with its fix", async () => {
   const home = new Home();
   // An empty /dev/kvm in a namespace of our own keeps the test off the host's.
@@ -110,6 +147,7 @@ test("doctor passes here, and names a fault with its fix", async () => {
   assertStatus(healthy, 0);
   const { ok, checks } = JSON.parse(healthy.stdout);
   assert.equal(ok, true);
+  assert.match(checks.find(({ name }) => name === "size").detail, /holds 0, of at most 4G/);
   assert.deepEqual(
     checks.filter(({ status }) => status !== "ok").map(({ name, status }) => [name, status]),
     [["kvm", "note"]],

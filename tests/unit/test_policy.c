@@ -71,7 +71,8 @@ TEST(without_options_nothing_is_granted)
     assert_int_equal(policy.grant_count + policy.keep.count + policy.env.count, 0);
     assert_int_equal(policy.cpus, 1);
     assert_int_equal(policy.timeout_ms, 600000);
-    assert_false(policy.timeout_given || policy.ignore_scripts);
+    assert_false(policy.timeout_given || policy.ignore_scripts || policy.cold ||
+                 policy.fresh_calls);
     assert_string_equal(policy.cwd, scratch_home);
 }
 
@@ -104,6 +105,7 @@ TEST(a_wrong_command_line_names_its_fix)
         {"--read -- x", "--read needs a value", "--read PATH"},
         {"--read= -- x", "empty", "Give a path"},
         {"--ignore-scripts=no -- x", "takes no value", "alone"},
+        {"--fresh always -- x", "neither session nor call", "Write call"},
         {"npx -y a", "\"--\" is missing", "-- npx ..."},
         {"--read a b -- x", "unexpected argument \"b\"", "Repeat"},
         {"--", "no command", "after --"},
@@ -207,6 +209,24 @@ TEST(options_add_to_lists_and_override_values)
     refused("--policy conf/p.json --isolation emulated", "would weaken kvm", "Leave this out");
 }
 
+TEST(how_fresh_a_machine_is_can_be_set_and_is_on_record)
+{
+    scratch_write("p.json", "{\"fresh\": \"call\", \"cold\": true}");
+    static const char *const CASES[][2] = {
+        {"-- x", "\"fresh\":\"session\",\"cold\":false"},
+        {"--fresh call -- x", "\"fresh\":\"call\",\"cold\":false"},
+        {"--cold -- x", "\"fresh\":\"session\",\"cold\":true"},
+        {"--policy p.json -- x", "\"fresh\":\"call\",\"cold\":true"},
+        {"--fresh=session --policy p.json -- x", "\"fresh\":\"session\",\"cold\":true"},
+    };
+    for (size_t i = 0; i < COUNT_OF(CASES); i++) {
+        AUTO_POLICY Policy policy = loaded(CASES[i][0]);
+        AUTO_BUF Buf described = {0};
+        policy_describe(&policy, &described);
+        assert_contains(described.data, CASES[i][1]);
+    }
+}
+
 TEST(a_name_never_comes_from_the_current_folder)
 {
     scratch_write("mine", "{\"cpus\": 2}");
@@ -235,7 +255,7 @@ TEST(a_wrong_file_names_its_line)
         {"{\"ignore-scripts\": \"no\"}", "true or false", "true"},
         {"{\"name\": \"a\\u0000b\"}", "\\u0000", ""},
         {"{\"name\": \"\xe9\"}", "line 1", "UTF-8"},
-        {"{\"new\": 1,\n\"version\": 2}", "line 2: the policy has version 2", "Upgrade"},
+        {"{\"new\": 1,\n\"version\": 2}", "line 2: the file has version 2", "Upgrade"},
         {"[]", "must be a JSON object", "{"},
         {"// nothing\n", "empty", "{}"},
     };
@@ -396,6 +416,7 @@ int main(void)
         TEST_IN_HOME(a_path_that_is_read_and_written_is_read_only),
         TEST_IN_HOME(two_hundred_paths_fit),
         TEST_IN_HOME(options_add_to_lists_and_override_values),
+        TEST_IN_HOME(how_fresh_a_machine_is_can_be_set_and_is_on_record),
         TEST_IN_HOME(a_name_never_comes_from_the_current_folder),
         TEST_IN_HOME(a_wrong_file_names_its_line),
         TEST_IN_HOME(layout_never_changes_what_a_file_says),
