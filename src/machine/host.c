@@ -103,7 +103,8 @@ static int explain_closed_kvm(int code, Error *err)
 int host_check_kvm(Error *err)
 {
     if (!arch_has_virtualization()) {
-        error_record(err, -ENOTSUP, "this CPU shows no hardware virtualization (vmx or svm)");
+        error_record(err, -ENOTSUP, "this CPU shows no hardware virtualization (vmx or svm)%s",
+                     access("/dev/kvm", F_OK) == 0 ? ", so /dev/kvm is left alone" : "");
         return error_fix(err, -ENOTSUP,
                          "Turn it on in the firmware, or, in a virtual machine, turn on nested "
                          "virtualization.");

@@ -134,9 +134,21 @@ static int make_memory(const MachineSpec *spec)
     return r < 0 ? r : MOVE_FD(fd);
 }
 
+/*
+ * All there at once, so that QEMU loads it before it reads from any port. In a pipe where that
+ * holds it, because QEMU has deprecated migration from a descriptor of a file.
+ */
 static int make_devices(const Snapshot *snapshot)
 {
     Span devices = snapshot ? buf_span(&snapshot->parts[PART_DEVICES]) : span_of("");
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return -errno;
+    AUTO_CLOSE int read_fd = ends[0];
+    AUTO_CLOSE int write_fd = ends[1];
+    if (fcntl(write_fd, F_SETPIPE_SZ, (int)devices.size) >= (int)devices.size)
+        return write_all(write_fd, devices.data, devices.size) ?: MOVE_FD(read_fd);
+
     AUTO_CLOSE int fd = make_memory_file("devices", devices.size);
     if (fd >= 0 && pwrite(fd, devices.data, devices.size, 0) != (ssize_t)devices.size)
         return -ENOMEM;
