@@ -76,7 +76,10 @@ void park_end(void);
 /* Whether every process is one that we have a hook for; adds their ids to `pids`. */
 bool processes_are_known(StrList *pids);
 bool process_catches(const char *pid, int signal_number);
-/* Waits until nothing runs or `limit_ms` has passed. False as soon as a process is unknown. */
+/*
+ * Waits until nothing runs or `limit_ms` has passed, and longer for a busy process that has yet to
+ * load our hook. False as soon as a process is unknown.
+ */
 bool wait_until_idle(uint32_t limit_ms);
 
 /* renew.c */

@@ -2,6 +2,7 @@
 #include <ctype.h>
 #include <dirent.h>
 #include <limits.h>
+#include <signal.h>
 
 #include "agent.h"
 #include "base/alloc.h"
@@ -15,6 +16,8 @@ enum {
     /* Looking at every process is itself slow under emulation. */
     WINDOWS_PER_CENSUS = 20,
     MAX_PROCESSES = 64,
+    /* On a slow host an interpreter can need longer than the idle limit just to load our hook. */
+    HOOK_LIMIT_US = 60 * 1000 * 1000,
 };
 
 static bool is_known_program(const char *path)
@@ -68,11 +71,28 @@ static bool runs_alone(void)
     return read_proc("/proc/loadavg", &load) && strstr(load.data, " 1/");
 }
 
+static bool some_hook_is_missing(void)
+{
+    AUTO_STRLIST StrList pids = {0};
+    if (!processes_are_known(&pids))
+        return false;
+    STRLIST_FOREACH (pid, &pids)
+        if (!process_catches(pid, SIGPWR))
+            return true;
+    return false;
+}
+
+static bool may_wait(uint64_t waited_us, uint32_t limit_ms)
+{
+    return waited_us < (uint64_t)limit_ms * 1000 ||
+           (waited_us < HOOK_LIMIT_US && some_hook_is_missing());
+}
+
 bool wait_until_idle(uint32_t limit_ms)
 {
-    uint64_t deadline = sys_now_us() + (uint64_t)limit_ms * 1000;
+    uint64_t start = sys_now_us();
     uint64_t before = 0;
-    for (unsigned window = 0; sys_now_us() < deadline; window++) {
+    for (unsigned window = 0; may_wait(sys_now_us() - start, limit_ms); window++) {
         uint64_t progress = runs_alone() ? fuse_relay_progress() : 0;
         if (progress != 0 && progress == before)
             break;
