@@ -80,12 +80,13 @@ test("in a guest that has KVM", async (t) => {
   const call = async (tool, isolation, stage) => {
     const script = `
       rm -rf .local/state
-      fourwalls call ${tool} --isolation ${isolation} ${SERVER}
+      FOURWALLS_TIMING=1 fourwalls call ${tool} --isolation ${isolation} ${SERVER}
       find .local/state -name '*.jsonl' -exec cat {} +`;
-    const lines = (await run(MEMBER, script)).stdout.trim().split("\n");
+    const { stdout, stderr } = await run(MEMBER, script);
+    const lines = stdout.trim().split("\n");
     const [result, ...events] = lines.map((line) => JSON.parse(line));
     assert.equal(events[0].isolation, "kvm");
-    assert.equal(events.find(({ event }) => event === "machine").from, stage);
+    assert.equal(events.find(({ event }) => event === "machine").from, stage, stderr);
     return result;
   };
 
