@@ -17,17 +17,16 @@ static bool is_legacy(const Runner *runner)
     return runner->greeter->opening.era == ERA_LEGACY;
 }
 
-static void ask(Runner *runner, const char *method, Span params, bool call_waits)
+/* Notes the id in `id`, unless that is NULL. */
+static void ask(Runner *runner, const char *method, Span params, Buf *id)
 {
-    AUTO_FREE char *id =
-        xasprintf("\"%s-%u\"", runner->greeter->host->id_prefix, runner->request_count++);
+    AUTO_BUF Buf unnoted = {0};
     AUTO_BUF Buf request = {0};
-    message_put_request(&request, span_of(id), method, params);
+    id = id ?: &unnoted;
+    buf_truncate(id, 0);
+    buf_printf(id, "\"%s-%u\"", runner->greeter->host->id_prefix, runner->request_count++);
+    message_put_request(&request, buf_span(id), method, params);
     greeter_send(runner->greeter, buf_span(&request));
-    if (!call_waits)
-        return;
-    buf_truncate(&runner->awaited_id, 0);
-    buf_add_text(&runner->awaited_id, id);
 }
 
 /* By its answer to a ping, a server has mostly dealt with what came before. */
@@ -35,7 +34,7 @@ static void settle(Runner *runner)
 {
     if (!runner->greeted || !is_legacy(runner) || runner->call > CALL_ASSIGNED)
         return;
-    ask(runner, "ping", span_of("{}"), true);
+    ask(runner, "ping", span_of("{}"), &runner->awaited_id);
     runner->settle_due_us = now_us(runner) + RUNNER_SETTLE_WAIT_US;
 }
 
@@ -48,7 +47,7 @@ Runner *runner_new(Greeter *greeter, const PeerEvents *events, void *context)
     runner->peer = peer_new("server", MCP_MAX_MESSAGE_BYTES, (PeerOutput){0}, events, runner);
     const Opening *opening = &greeter->opening;
     if (greeter->number != 0 && opening->era != ERA_NONE)
-        ask(runner, opening_method(opening), buf_span(&opening->params), true);
+        ask(runner, opening_method(opening), buf_span(&opening->params), &runner->awaited_id);
     return runner;
 }
 
@@ -59,8 +58,8 @@ void runner_free(Runner *runner)
     pending_free(&runner->roots_wanted);
     Buf *owned[] = {
         &runner->progress_token, &runner->ending.status, &runner->ending.result,
-        &runner->awaited_id,     &runner->call_text,     &runner->tool,
-        &runner->arguments,
+        &runner->awaited_id,     &runner->warming_id,    &runner->call_text,
+        &runner->tool,           &runner->arguments,
     };
     for (size_t i = 0; i < COUNT_OF(owned); i++)
         buf_free(owned[i]);
@@ -103,6 +102,12 @@ static void fail_handshake(Runner *runner, const char *how)
 
 bool runner_take_own_answer(Runner *runner, const Message *response, Span log_level)
 {
+    if (runner->warming_id.size > 0 && span_equal(response->id, buf_span(&runner->warming_id))) {
+        buf_free(&runner->warming_id);
+        if (runner->call == CALL_NONE)
+            ask(runner, "tools/list", opening_plain_params(&runner->greeter->opening), NULL);
+        return true;
+    }
     if (runner->awaited_id.size == 0 || !span_equal(response->id, buf_span(&runner->awaited_id)))
         return false;
     buf_free(&runner->awaited_id);
@@ -124,7 +129,7 @@ void runner_set_log_level(Runner *runner, Span params)
 {
     if (!runner->greeted || params.size == 0)
         return;
-    ask(runner, "logging/setLevel", params, false);
+    ask(runner, "logging/setLevel", params, NULL);
     settle(runner);
 }
 
@@ -259,13 +264,15 @@ void runner_note_answer(Runner *runner, Role role, const Message *response)
     }
 }
 
-/* Emulation translates code when it first runs, so the call finds less to translate. */
+/*
+ * Emulation translates code when it first runs, so the call finds less to translate. The list is
+ * slow and follows only on this answer, so that a call made during the restore is not behind it.
+ */
 static void warm_up(Runner *runner)
 {
     greeter_forget_lists(runner->greeter);
-    if (is_legacy(runner))
-        ask(runner, "ping", span_of("{}"), false);
-    ask(runner, "tools/list", opening_plain_params(&runner->greeter->opening), false);
+    ask(runner, is_legacy(runner) ? "ping" : "server/discover",
+        opening_plain_params(&runner->greeter->opening), &runner->warming_id);
 }
 
 uint64_t runner_advance(Runner *runner)

@@ -63,7 +63,8 @@ typedef struct {
     bool modern_task;
     bool task_is_spent;
     unsigned request_count;
-    Buf awaited_id;         /* of the request of ours that the call waits for */
+    Buf awaited_id; /* of the request of ours that the call waits for */
+    Buf warming_id;
     uint64_t settle_due_us; /* 0 until the machine is open */
     uint64_t active_us;
     Buf call_text; /* until it goes in */
@@ -78,7 +79,7 @@ Role runner_role_of(const Message *request);
 
 /* Reads what the machine has written. */
 void runner_read(Runner *runner);
-/* Takes a response if it is the one that the call waits for. A handshake is followed by
+/* Takes a response if it is one that the runner waits for. A handshake is followed by
  * `log_level`. */
 bool runner_take_own_answer(Runner *runner, const Message *response, Span log_level);
 /* Each brings a greeted machine up to date. `params` may be empty. */

@@ -55,8 +55,7 @@ TEST(a_spare_is_exercised_takes_one_call_and_is_replaced_after_it)
     for (int era = 0; era < 2; era++) {
         begin(era, 0);
         restore_saying(1, "banner\n" LOG);
-        if (!modern)
-            machine_answers(1, "ping", "{}");
+        machine_answers(1, modern ? "server/discover" : "ping", "{}");
         machine_answers(1, "tools/list", "{}");
         CLIENT(CALL, 1);
         machine_gets(1, "tools/call");
@@ -71,6 +70,12 @@ TEST(a_spare_is_exercised_takes_one_call_and_is_replaced_after_it)
         assert_empty(rig.machines[0].input);
         CLIENT(RPC "'id':5,'method':'resources/read'}\n");
         machine_gets(0, "resources/read");
+
+        restore_saying(2, "");
+        CLIENT(CALL, 2);
+        machine_answers(2, OURS, "{}");
+        machine_gets(2, "tools/call");
+        assert_empty(rig.machines[2].input);
     }
 }
 
