@@ -13,7 +13,7 @@ enum {
     FRESH_MAX_BACKLOG_BYTES = MCP_MAX_MESSAGE_BYTES + 8 * 1024 * 1024,
     FRESH_MAX_TASK_ENDINGS = 64,
     /* Between GATE_LOST and the end of that machine's output. */
-    FRESH_REASON_WAIT_US = 1000 * 1000,
+    FRESH_REASON_WAIT_US = 5 * 1000 * 1000,
 };
 
 /* Which machines may be asked for. */

@@ -23,7 +23,7 @@ enum {
     /* Past this much of the gate's own words in a side's backlog, that side is not read. */
     MAX_OWN_BACKLOG_BYTES = 2 * GATE_MAX_MESSAGE_BYTES,
     /* A server whose stdout ends has mostly exited, and the monitor will soon say how. */
-    REASON_WAIT_US = 1000 * 1000,
+    REASON_WAIT_US = 5 * 1000 * 1000,
     LAST_REQUEST_WAIT_US = 2 * 1000 * 1000,
 };
 
