@@ -112,7 +112,7 @@ test("log shows where each machine came from", async () => {
 });
 
 test("gc shows what went and what is left, and leaves the state alone", async () => {
-  const home = new Home();
+  const home = new Home({ booted: false });
   assert.match((await home.fourwalls(["gc"])).stdout, /^Removed 0\. .* holds 0, of at most 4G/);
   const mebibyte = randomBytes(2 ** 20);
   home.write(".cache/fourwalls/snapshots/a.snap", mebibyte);
@@ -139,7 +139,7 @@ test("gc shows what went and what is left, and leaves the state alone", async ()
 });
 
 test("doctor passes here, and names a fault with its fix", async () => {
-  const home = new Home();
+  const home = new Home({ booted: false });
   // An empty /dev/kvm in a namespace of our own keeps the test off the host's.
   const hideKvm = '[ ! -e /dev/kvm ] || mount --bind /dev/null /dev/kvm && exec "$@"';
   const doctor = ["unshare", "-rm", "sh", "-c", hideKvm, "sh", FOURWALLS, "doctor"];

@@ -98,7 +98,8 @@ test("nothing moves until --update, even with the cache deleted", async () => {
   const { registry, home, prepare } = await setUp();
   publishTool(registry, { dependencies: { part: "latest" } });
   assertStatus(await prepare(), 0);
-  const [lock, tree] = [lockText(home), filesIn(home.cache)];
+  const packages = path.join(home.cache, "packages");
+  const [lock, tree] = [lockText(home), filesIn(packages)];
   assert.doesNotMatch(lock, /127\.0\.0\.1|http/);
 
   publishPart(registry, "1.1.0");
@@ -108,7 +109,7 @@ test("nothing moves until --update, even with the cache deleted", async () => {
 
   fs.rmSync(home.cache, { recursive: true });
   assertStatus(await prepare(), 0);
-  assert.deepEqual([lockText(home), filesIn(home.cache)], [lock, tree]);
+  assert.deepEqual([lockText(home), filesIn(packages)], [lock, tree]);
   assert.match(cachedPart(home), /1\.0\.0/);
 
   assertSays(await prepare(["--update"]), 0, /changed part 1\.0\.0 -> 1\.1\.0/);

@@ -77,7 +77,7 @@ test("the client's death ends the session, even while a request waits", async (t
   const client = `
     const [program, ...args] = process.argv.slice(1);
     const child = require("child_process").spawn(program, args, { stdio: ["pipe", "pipe", 2] });
-    child.stdin.write('{"jsonrpc":"2.0","id":1,"method":"ping"}\\n');`;
+    child.stdin.write('{"jsonrpc":"2.0","id":1,"method":"tools/list"}\\n');`;
   const session = new WatchedSession(SILENT_SERVER, { client: ["node", "-e", client] });
   await session.heard("got a request");
   session.program.kill("SIGKILL");
