@@ -82,8 +82,9 @@ fourwalls = declare_dependency(
 )
 
 # Programs are made here so that they lie side by side, where the monitor looks for them.
+parts = []
 foreach name, main : package_programs + net_programs + files_programs + gate_programs
-  executable(name, main, dependencies: fourwalls, install: true, install_dir: parts_folder)
+  parts += executable(name, main, dependencies: fourwalls, install: true, install_dir: parts_folder)
 endforeach
 foreach name, main : cli_programs
   executable(name, main, dependencies: fourwalls, install: true)

@@ -4,6 +4,7 @@
 
 const crypto = require("node:crypto");
 const fs = require("node:fs");
+const v8 = require("node:v8");
 const vm = require("node:vm");
 
 /** The smallest pool in common use, and more than a key takes. */
@@ -111,6 +112,9 @@ function park() {
   const turns = fs.openSync(`${__dirname}/turns`, "r");
   const seeds = fs.openSync(`${__dirname}/seeds`, "r");
   leaveEnvironment();
+  // Else each clone collects garbage some seconds in, which frees nothing on the host and makes it
+  // copy every page that is touched.
+  v8.setFlagsFromString("--no-memory-reducer");
   fs.writeSync(answers, outOfReach ? "n" : "y");
   fs.readSync(turns, state, 0, 1, null);
   crypto.randomFillSync(state);

@@ -23,6 +23,16 @@ except OSError as error:
     print("no connection:", error)
 `;
 
+/** Tells the first visitor of an abstract socket a secret. Node 18 cannot name such a socket. */
+const LISTEN_ONCE = `
+import socket, sys
+server = socket.socket(socket.AF_UNIX)
+server.bind("\\0" + sys.argv[1])
+server.listen()
+print("listening", flush=True)
+server.accept()[0].sendall(sys.argv[2].encode())
+`;
+
 /** Listens on the host, and tells the secret to whoever connects. */
 async function listen(...address) {
   const server = net.createServer((socket) => {
@@ -163,9 +173,11 @@ test("a server with a root shell stays within its grants", async (t) => {
   });
 
   await t.test("it cannot reach an abstract socket", async () => {
-    // At full length, because some versions of Node pad a shorter name.
-    const name = `fourwalls-test-${randomUUID()}`.padEnd(107, "x");
-    await assertOnlyTheHostReaches(await listen(`\0${name}`), `@${name}`);
+    const name = `fourwalls-test-${randomUUID()}`;
+    const listener = home.spawn(["python3", "-c", LISTEN_ONCE, name, SECRET]);
+    await listener.nextLine();
+    assert.match((await inside(`python3 ${dial} @${name}`)).text, /^no connection:/);
+    assert.equal((await home.run(["python3", dial, `@${name}`])).stdout, `${SECRET}\n`);
   });
 
   await t.test("it cannot reach a loopback port, and has no network card", async () => {

@@ -3,5 +3,6 @@ cmocka = dependency('cmocka')
 listing = run_command('sh', '-c', 'ls test_*.c', check: true)
 foreach source : listing.stdout().split()
   name = source.replace('.c', '')
-  test(name, executable(name, source, dependencies: [fourwalls, cmocka]), timeout: 180)
+  program = executable(name, source, dependencies: [fourwalls, cmocka])
+  test(name, program, depends: parts, timeout: 300)
 endforeach

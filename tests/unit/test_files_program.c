@@ -88,11 +88,18 @@ static uint32_t begin(bool noting, Span state)
     return serves;
 }
 
-static bool save(Buf *state)
+static bool save_and_rest(Buf *state)
 {
     assert_ok(frame_send(rig.monitor_fd, FILES_SAVE, NOTHING, -1));
     expect(FILES_SAVED, state);
     return state->size > 0;
+}
+
+static bool save(Buf *state)
+{
+    bool saved = save_and_rest(state);
+    assert_ok(frame_send(rig.monitor_fd, FILES_RESUME, NOTHING, -1));
+    return saved;
 }
 
 static void serve_in_jail(Span request, Buf *out)
@@ -140,11 +147,29 @@ TEST(a_saved_broker_goes_on_in_another_process)
     assert_false(begin(true, span_of("damaged")));
 }
 
+TEST(a_guest_learns_nothing_between_the_state_and_its_snapshot)
+{
+    AUTO_BUF Buf saved = {0};
+    share(SHARE_READ, "p");
+    guest.serve = serve_in_jail;
+    assert_true(begin(true, NOTHING));
+    guest_greet();
+    assert_true(save_and_rest(&saved));
+
+    const struct fuse_in_header request = {sizeof(request), FUSE_STATFS, 2, FUSE_ROOT_ID};
+    assert_ok(write_all(rig.files_fd, &request, sizeof(request)));
+    assert_int_equal(poll(&(struct pollfd){rig.files_fd, POLLIN, 0}, 1, 200), 0);
+    assert_ok(frame_send(rig.monitor_fd, FILES_RESUME, NOTHING, -1));
+    await(rig.files_fd);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(a_saved_broker_goes_on_in_another_process, guest_set_up,
                                         tear_down),
+        cmocka_unit_test_setup_teardown(a_guest_learns_nothing_between_the_state_and_its_snapshot,
+                                        guest_set_up, tear_down),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import path from "node:path";
 import { test } from "node:test";
 
-import { Home, ROOT, assertStatus } from "./harness.mjs";
+import { Home, ROOT, assertStatus } from "../e2e/harness.mjs";
 
 const FIXTURES = "/stage/tests/e2e/fixtures";
 const SERVER = `--read ${FIXTURES} -- python3 ${FIXTURES}/snapshot_server.py`;
