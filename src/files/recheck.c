@@ -54,7 +54,7 @@ static int look_again(Walk *walk, const Folder *folder, Sight *sight, struct sta
 
 static bool sight_holds(Walk *walk, const Folder *folder, Sight *sight)
 {
-    struct stat st;
+    struct stat st = {0};
     int r = enter(walk, sight) ?: look_again(walk, folder, sight, &st);
     if (r < 0 || sight->status < 0)
         return r == sight->status;

@@ -41,9 +41,10 @@ static void add_kernel(const MachineSpec *spec, StrList *argv)
 
 void qemu_arguments(const MachineSpec *spec, StrList *argv)
 {
-    strlist_add_all(argv, (char *[]){spec->host->qemu, "-nodefaults", "-no-user-config", "-nic",
-                                     "none", "-display", "none", "-no-reboot", "-L", VMM_FILES,
-                                     "-serial", "file:" QEMU_CONSOLE_PATH, NULL});
+    strlist_add_all(argv,
+                    (char *[]){spec->host->qemu, "-nodefaults", "-no-user-config", "-nic", "none",
+                               "-display", "none", "-no-reboot", "-L", VMM_FILES, NULL});
+    add_option(argv, "-serial", xstrdup("file:" QEMU_CONSOLE_PATH));
     add_option(argv, "-accel",
                xstrdup(spec->host->tier == ISOLATION_KVM ? "kvm" : "tcg,tb-size=256"));
     arch_add_board(spec->host->tier, argv);

@@ -369,6 +369,7 @@ TEST(a_shared_folder_keeps_its_group_bit)
 static const struct statfs *pretended_disk;
 
 /* Takes the place of the C library's. */
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's are reserved */
 int fstatfs(int fd, struct statfs *ret_disk)
 {
     if (!pretended_disk)

@@ -41,7 +41,7 @@ static void await(int fd)
             return;
         AUTO_BUF Buf payload = {0};
         uint32_t type;
-        FileReport report;
+        FileReport report = {0};
         assert_ok(frame_receive(rig.report_fd, REPORT_MAX_BYTES, &type, &payload, NULL));
         Reader reader = reader_of(buf_span(&payload));
         assert_true(type == REPORT_FILE && report_read_file(&reader, &report) == 0);
