@@ -9,10 +9,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     AUTO_CLOSE int fd = memfd_create("record", MFD_CLOEXEC);
     REQUIRE(write_all(fd, data, size) == 0);
-    AUTO_LINES Lines lines = {.fd = fd};
+    AUTO_RECORD_LINES RecordLines lines = {.fd = fd};
     Error err;
     size_t taken = 0;
-    for (Span line; lines_next(&lines, &line, &err) > 0; taken += line.size + 1) {
+    for (Span line; record_lines_next(&lines, &line, &err) > 0; taken += line.size + 1) {
         REQUIRE(span_equal(line, (Span){(const char *)data + taken, line.size}));
         Span entry;
         AUTO_BUF Buf shown = {0};

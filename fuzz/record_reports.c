@@ -30,10 +30,10 @@ static int report(Record *record, unsigned choice, Span text, Error *err)
 
 static void check_lines(int fd, int64_t expected_count)
 {
-    AUTO_LINES Lines lines = {.fd = fd};
+    AUTO_RECORD_LINES RecordLines lines = {.fd = fd};
     Error err;
     int64_t count = 0;
-    for (Span line; lines_next(&lines, &line, &err) > 0;) {
+    for (Span line; record_lines_next(&lines, &line, &err) > 0;) {
         Span entry;
         int64_t seq = 0;
         count++;

@@ -14,7 +14,7 @@ static const char *find_line_end(const Buf *pending, size_t from)
     return from < pending->size ? memchr(pending->data + from, '\n', pending->size - from) : NULL;
 }
 
-int lines_next(Lines *lines, Span *ret_line, Error *err)
+int record_lines_next(RecordLines *lines, Span *ret_line, Error *err)
 {
     Buf *pending = &lines->pending;
     lines->offset += (off_t)lines->lent;
@@ -43,7 +43,7 @@ int lines_next(Lines *lines, Span *ret_line, Error *err)
     return 1;
 }
 
-void lines_free(Lines *lines)
+void record_lines_free(RecordLines *lines)
 {
     buf_free(&lines->pending);
 }

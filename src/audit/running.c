@@ -10,11 +10,11 @@
 /* A session whose start we cannot read must still be listed, so that it can be stopped. */
 static char *read_start(int fd)
 {
-    AUTO_LINES Lines lines = {.fd = fd};
+    AUTO_RECORD_LINES RecordLines lines = {.fd = fd};
     Span line = {0};
     Span entry = {0};
     Error ignored;
-    if (lines_next(&lines, &line, &ignored) <= 0 || line_parse(line, &entry, &ignored) < 0)
+    if (record_lines_next(&lines, &line, &ignored) <= 0 || line_parse(line, &entry, &ignored) < 0)
         return xstrdup("{}");
     return xstrndup(entry.data, entry.size);
 }

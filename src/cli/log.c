@@ -13,7 +13,7 @@ enum {
 };
 
 typedef struct {
-    Lines lines;
+    RecordLines lines;
     bool json;
     bool to_terminal;
     size_t line_count;
@@ -22,7 +22,7 @@ typedef struct {
 
 static void log_free(Log *log)
 {
-    lines_free(&log->lines);
+    record_lines_free(&log->lines);
 }
 
 static int format_line(Log *log, Span line, Buf *out, Error *err)
@@ -56,7 +56,7 @@ static int catch_up(Log *log, Error *err)
     int r = 1;
     while (r > 0) {
         Span line = {0};
-        r = lines_next(&log->lines, &line, err);
+        r = record_lines_next(&log->lines, &line, err);
         if (r > 0)
             r = format_line(log, line, &out, err) ?: 1;
         if (r > 0 && out.size < FLUSH_BYTES)

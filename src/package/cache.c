@@ -97,7 +97,8 @@ int cache_survey(Cache *cache, Error *err)
 
     survey_folder(cache, cache_fd, CACHE_SNAPSHOTS);
     AUTO_STRLIST StrList packages = {0};
-    AUTO_CLOSE int packages_fd = open_and_list(cache_fd, CACHE_PACKAGES, &packages);
+    int packages_fd = open_and_list(cache_fd, CACHE_PACKAGES, &packages);
+    close_fd(&packages_fd);
     STRLIST_FOREACH (package, &packages) {
         AUTO_FREE char *folder = path_join(CACHE_PACKAGES, package);
         survey_folder(cache, cache_fd, folder);

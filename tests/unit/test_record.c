@@ -57,8 +57,8 @@ static StrList finish(Record *record)
     char prev[SHA256_HEX_SIZE] = {0};
     memset(prev, '0', SHA256_HEX_SIZE - 1);
     StrList all = {0};
-    AUTO_LINES Lines lines = {.fd = fd};
-    for (Span line; lines_next(&lines, &line, &err) > 0;) {
+    AUTO_RECORD_LINES RecordLines lines = {.fd = fd};
+    for (Span line; record_lines_next(&lines, &line, &err) > 0;) {
         Span entry;
         int64_t seq = 0;
         assert_int_equal(line_parse(line, &entry, &err), 0);
@@ -231,16 +231,16 @@ TEST(a_line_is_read_only_once_it_is_whole)
 {
     scratch_write("r", "one\ntaken ba");
     AUTO_CLOSE int fd = open("r", O_RDONLY | O_CLOEXEC);
-    AUTO_LINES Lines lines = {.fd = fd};
+    AUTO_RECORD_LINES RecordLines lines = {.fd = fd};
     Span line;
-    assert_int_equal(lines_next(&lines, &line, &err), 1);
-    assert_int_equal(lines_next(&lines, &line, &err), 0);
+    assert_int_equal(record_lines_next(&lines, &line, &err), 1);
+    assert_int_equal(record_lines_next(&lines, &line, &err), 0);
     assert_true(lines.cut);
     AUTO_FREE char *longer = xasprintf("one\n%200000s\n", "two");
     scratch_write("r", longer);
-    assert_int_equal(lines_next(&lines, &line, &err), 1);
+    assert_int_equal(record_lines_next(&lines, &line, &err), 1);
     assert_true(span_equal(line, (Span){longer + 4, 200000}));
-    assert_int_equal(lines_next(&lines, &line, &err), 0);
+    assert_int_equal(record_lines_next(&lines, &line, &err), 0);
     assert_false(lines.cut);
 }
 
