@@ -13,7 +13,8 @@
 static const char KERNEL_OPTIONS[] =
     "quiet loglevel=1 panic=-1 mitigations=off init_on_alloc=0 randomize_kstack_offset=off "
     "lsm=capability audit=0 cryptomgr.notests nowatchdog transparent_hugepage=never "
-    "cgroup_disable=memory psi=0 rcupdate.rcu_expedited=1";
+    "cgroup_disable=memory psi=0 rcupdate.rcu_expedited=1 "
+    "sysctl.vm.stat_interval=300 sysctl.vm.compaction_proactiveness=0";
 
 static void add_option(StrList *argv, const char *name, char *value)
 {

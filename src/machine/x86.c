@@ -50,11 +50,14 @@ bool arch_is_kernel(Span start)
 
 void arch_add_board(Isolation tier, StrList *argv)
 {
-    /* Nehalem is x86-64-v2, which distributions and prebuilt addons assume. */
+    /*
+     * Nehalem is x86-64-v2, which distributions and prebuilt addons assume. Without ARAT the kernel
+     * distrusts its timer and ticks even when idle, which costs the host 7% of a core.
+     */
     strlist_add_all(argv,
                     (char *[]){"-machine", "microvm,memory-backend=ram,rtc=on,suppress-vmdesc=on",
-                               "-cpu", tier == ISOLATION_KVM ? "host" : "Nehalem", "-global",
-                               "virtio-mmio.force-legacy=false", NULL});
+                               "-cpu", tier == ISOLATION_KVM ? "host" : "Nehalem,arat=on",
+                               "-global", "virtio-mmio.force-legacy=false", NULL});
 }
 
 typedef struct {

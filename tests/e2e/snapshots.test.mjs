@@ -296,3 +296,9 @@ test("the cache", async (t) => {
     });
   }
 });
+
+test("a restored guest can stop its timer tick when it is idle", async () => {
+  const result = await new Home().shell("cat /proc/timer_list");
+  assertStatus(result, 0);
+  assert.match(result.stdout, /\.nohz +: [1-9]/);
+});
