@@ -71,6 +71,7 @@ libraries = [
   dependency('libidn2'),
   dependency('libpsl'),
   dependency('libpcre2-8'),
+  dependency('libarchive'),
   dependency('zlib'),
   dependency('libbrotlidec'),
   dependency('libzstd'),
@@ -84,7 +85,12 @@ subdir('src/jail')
 subdir('src/policy')
 subdir('src/secret')
 subdir('src/audit')
+subdir('src/unpack')
 subdir('src/package')
+subdir('src/python')
+subdir('src/image')
+subdir('src/wasm')
+subdir('src/launch')
 subdir('src/pins')
 subdir('src/machine')
 subdir('src/http')
@@ -109,6 +115,7 @@ archive = static_library(
   secret_sources + http_sources + credential_sources + monitor_sources + cli_sources,
   journal_sources + stage_sources + undo_sources + changes_sources,
   report_sources + export_sources,
+  unpack_sources + python_sources + image_sources + wasm_sources + launch_sources,
   include_directories: includes,
   dependencies: libraries,
 )
@@ -121,7 +128,9 @@ fourwalls = declare_dependency(
 # Programs are made here so that they lie side by side, where the monitor looks for them.
 parts = []
 programs = package_programs + net_programs + files_programs + gate_programs
-foreach name, main : programs + changes_programs + export_programs
+programs += changes_programs + export_programs
+programs += unpack_programs + python_programs + image_programs + wasm_programs
+foreach name, main : programs
   parts += executable(name, main, dependencies: fourwalls, install: true, install_dir: parts_folder)
 endforeach
 foreach name, main : cli_programs

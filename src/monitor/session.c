@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/places.h"
+#include "launch/resolve.h"
 #include "monitor/erasure.h"
 #include "monitor/lifeline.h"
 #include "monitor/supervisor.h"

@@ -1,4 +1,4 @@
-/* From a command as people write it to what the guest needs in order to run it. */
+/* What the guest needs in order to run a command. */
 #pragma once
 #include "policy/policy.h"
 #include "wire/files.h"
@@ -30,10 +30,4 @@ typedef struct {
     bool verify;   /* `prepare`: read every file of a cached package, and repair any damage */
 } LaunchOptions;
 
-/*
- * Finds the toolchain, and prepares and locks the package if the command names one. It blocks, and
- * shows progress on stderr when there is work to do. Fills a zeroed `launch`, which the caller
- * frees either way.
- */
-int launch_resolve(const Policy *policy, const LaunchOptions *options, Launch *launch, Error *err);
 void launch_free(Launch *launch);

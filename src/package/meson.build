@@ -21,6 +21,7 @@ package_sources = files(
   'npx.c',
   'pip_config.c',
   'prepare.c',
+  'program.c',
   'proxy.c',
   'proxy_request.c',
   'registry.c',

@@ -37,6 +37,10 @@ void policy_free(Policy *policy)
     free(policy->name);
     free(policy->cwd);
     free(policy->kernel);
+    free(policy->image);
+    free(policy->entrypoint);
+    free(policy->user);
+    free(policy->lock);
     strlist_free(&policy->command);
     strlist_free(&policy->keep);
     free(policy->otlp);
@@ -80,6 +84,7 @@ const char *isolation_name(Isolation isolation)
         [ISOLATION_AUTO] = "auto",
         [ISOLATION_KVM] = "kvm",
         [ISOLATION_EMULATED] = "emulated",
+        [ISOLATION_WASM] = "wasm",
     };
     return NAMES[isolation];
 }

@@ -13,6 +13,7 @@ typedef enum {
     ISOLATION_AUTO,
     ISOLATION_KVM,
     ISOLATION_EMULATED,
+    ISOLATION_WASM,
 } Isolation;
 
 /* Strictest first. */
@@ -80,6 +81,11 @@ typedef struct {
 
     char *otlp; /* a collector's address, COLLECTOR_NONE, or NULL for that of the settings */
 
+    char *image;      /* as skopeo spells a source, with a path made absolute; or NULL */
+    char *entrypoint; /* in place of the image's, which also drops its command; "" for none */
+    char *user;       /* in place of the image's: NAME or UID, perhaps with :GROUP */
+    char *lock;       /* --lock: the file, which need not exist; NULL for ours */
+    uint64_t min_release_age_ms; /* without that of the settings */
     bool ignore_scripts;
     bool fresh_calls; /* --fresh call */
     bool cold;

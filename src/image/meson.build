@@ -1,0 +1,2 @@
+image_sources = files()
+image_programs = {}

@@ -1,0 +1,1 @@
+launch_sources = files('resolve.c')

@@ -1,0 +1,37 @@
+#include "launch/resolve.h"
+
+#include <errno.h>
+
+#include "base/alloc.h"
+#include "base/path.h"
+#include "package/lock_file.h"
+#include "package/npx.h"
+#include "package/program.h"
+#include "package/system.h"
+
+static int resolve_by_kind(const Policy *policy, const LaunchOptions *options, Launch *launch,
+                           Error *err)
+{
+    if (policy->command.count == 0)
+        return error_usage(err, -EINVAL, "there is no command to run");
+    system_share(launch);
+
+    if (strcmp(path_name(policy->command.items[0]), "npx") == 0)
+        return npx_resolve(policy, options, launch, err);
+
+    return program_resolve(policy, launch, err);
+}
+
+int launch_resolve(const Policy *policy, const LaunchOptions *options, Launch *launch, Error *err)
+{
+    int r = resolve_by_kind(policy, options, launch, err);
+    if (r < 0)
+        return r;
+    if (policy->name) {
+        free(launch->name);
+        launch->name = xstrdup(policy->name);
+    }
+    launch->lock = launch->lock ?: lock_file_name(launch->name, NULL);
+    launch->packages = launch->packages ?: xstrdup("[]");
+    return 0;
+}

@@ -1,0 +1,2 @@
+python_sources = files()
+python_programs = {}

@@ -1,0 +1,2 @@
+unpack_sources = files()
+unpack_programs = {}

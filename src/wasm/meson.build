@@ -1,0 +1,2 @@
+wasm_sources = files()
+wasm_programs = {}
