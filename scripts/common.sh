@@ -16,6 +16,21 @@ npm_install() {
     cp "$1/package-lock.json" "$stamp"
 }
 
+CONDA_PACKAGES=(mcp-server-fetch=2025.4.7 uv wasmer)
+
+# conda_install PREFIX [MICROMAMBA-OPTION...]
+# Makes a prefix of CONDA_PACKAGES, unless that is what PREFIX already holds.
+conda_install() {
+    local stamp=$1/.installed-packages
+    [[ ! -f $stamp || $(<"$stamp") != "${CONDA_PACKAGES[*]}" ]] || return 0
+    command -v micromamba >/dev/null || die "these tests need ${CONDA_PACKAGES[*]} from" \
+        "conda-forge. Install micromamba, or set FOURWALLS_TEST_CONDA to a prefix that has them"
+    rm -rf "$1"
+    micromamba create --yes --quiet --prefix "$1" "${@:2}" \
+        --override-channels --channel conda-forge "${CONDA_PACKAGES[@]}"
+    echo "${CONDA_PACKAGES[*]}" >"$stamp"
+}
+
 # Prints, as NAME=VALUE lines, how this user reaches the npm registry.
 registry_settings() {
     local name value
@@ -47,9 +62,9 @@ make_stage() {
 
 # run_on_stage [NAME=VALUE...] COMMAND...
 # Runs there with next to no environment, and never as root: root hands the stage to an id that
-# no account has, without groups but any $scratch_group.
+# no account has, without groups but any $scratch_group. FOURWALLS_TEST_CONDA is passed on.
 run_on_stage() {
-    local as_user=() settings node_folder id=$((50000 + $$ % 10000))
+    local as_user=() settings node_folder id=$((50000 + $$ % 10000)) conda=${FOURWALLS_TEST_CONDA:-}
     mapfile -t settings < <(registry_settings)
     node_folder=$(dirname "$(node -p process.execPath)")
     if ((EUID == 0)); then
@@ -62,8 +77,15 @@ run_on_stage() {
             [[ -d $stage/node ]] || cp -a "$node_folder/.." "$stage/node"
             node_folder=$stage/node/bin
         fi
+        if [[ $conda ]] && ! "${as_user[@]}" test -x "$conda/bin/python"; then
+            # A prefix has its path built in, so it cannot be moved. Hard links would hand
+            # micromamba's own cache to the scratch user.
+            conda=$stage/conda
+            conda_install "$conda" --always-copy
+        fi
         chown -hR "$id:$id" "$stage"
     fi
+    [[ -z $conda ]] || settings+=(FOURWALLS_TEST_CONDA="$conda")
     "${as_user[@]}" env -i -C "$stage" "${settings[@]}" HOME="$stage/home" \
         PATH="$node_folder:/usr/local/bin:/usr/bin:/bin" "$@"
 }
