@@ -5,22 +5,9 @@ import fs from "node:fs";
 import http from "node:http";
 import https from "node:https";
 import net from "node:net";
-import { gzipSync } from "node:zlib";
 
+import { tarGz } from "./archives.mjs";
 import { track } from "./programs.mjs";
-
-function tarEntry(name, text) {
-  const content = Buffer.from(text);
-  const header = Buffer.alloc(512);
-  header.write(`package/${name}`, 0);
-  header.write("0000644", 100);
-  header.write(content.length.toString(8).padStart(11, "0"), 124);
-  header.write("        0", 148);
-  header.write("ustar\u000000", 257);
-  const sum = header.reduce((total, byte) => total + byte, 0);
-  header.write(`${sum.toString(8).padStart(6, "0")}\0`, 148);
-  return [header, content, Buffer.alloc(-content.length & 511)];
-}
 
 /** Starts `server` on a free port, and returns that and a function that stops it. */
 async function listen(server) {
@@ -77,8 +64,7 @@ export class Registry {
   /** Adds or replaces a version, and makes it the latest. */
   publish(manifest, files = {}) {
     const all = Object.entries({ "package.json": JSON.stringify(manifest), ...files });
-    const entries = all.flatMap(([name, text]) => tarEntry(name, text));
-    const archive = gzipSync(Buffer.concat([...entries, Buffer.alloc(1024)]));
+    const archive = tarGz(all.map(([name, content]) => ({ name: `package/${name}`, content })));
     const path = `${manifest.name}/-/${manifest.version}.tgz`;
     this.#archives.set(path, archive);
     const integrity = `sha512-${createHash("sha512").update(archive).digest("base64")}`;
