@@ -3,8 +3,10 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "fuzz.h"
+#include "package/contents.h"
 #include "package/lock.h"
 #include "package/lock_file.h"
+#include "package/npm_source.h"
 
 static int read_stored(Span text, const Spec *spec, json_t **ret_lock, Error *err)
 {
@@ -39,7 +41,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     json_auto_t *again = NULL;
     AUTO_STRLIST StrList changes = {0};
     REQUIRE(read_stored(span_of(stored), &spec, &again, &err) == 0);
-    lock_compare(lock_packages(lock), lock_packages(again), &changes);
+    contents_compare(&NPM_SOURCE, lock_packages(lock), lock_packages(again), &changes);
     REQUIRE(changes.count == 0);
     AUTO_FREE char *bin = NULL;
     if (lock_choose_bin(lock_packages(lock), &spec, &bin, &err) == 0)

@@ -6,10 +6,7 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
-#include "base/path.h"
-#include "package/managers.h"
-
-#define NODE_CALLS \
+#define TOOL_CALLS \
     JAIL_BASIC_CALLS JAIL_LOOP_CALLS \
         "execve arch_prctl set_tid_address set_robust_list rseq prlimit64 getrusage sysinfo " \
         "uname " \
@@ -22,7 +19,7 @@
         "linkat " \
         "symlink symlinkat chmod fchmod fchmodat chown fchown lchown fchownat utimensat " \
         "connect shutdown getsockname getpeername getsockopt setsockopt "
-#define NODE_RULES \
+#define TOOL_RULES \
     JAIL_SEND_RULE, JAIL_ALLOW_IF("socket", 0, AF_INET), JAIL_ALLOW_IF("ioctl", 1, FIONBIO), \
         JAIL_ALLOW_IF("ioctl", 1, FIOCLEX), \
     { \
@@ -35,10 +32,13 @@
 
 static void add_mounts(const FetchSetup *setup, Jail *jail)
 {
-    /* Debian keeps parts of Node and npm in /usr/share. npm reads ldd to tell glibc from musl. */
+    /* Debian keeps parts of Node, npm and Python in /usr/share. */
     static const char *const SYSTEM[] = {
-        "/usr/share",     "/usr/local/share/ca-certificates", "/usr/bin/ldd",
-        "/etc/ssl/certs", "/etc/pki/ca-trust/extracted",      "/etc/ca-certificates/extracted",
+        "/usr/share",
+        "/usr/local/share/ca-certificates",
+        "/etc/ssl/certs",
+        "/etc/pki/ca-trust/extracted",
+        "/etc/ca-certificates/extracted",
     };
     jail_add_libraries(jail);
     for (size_t i = 0; i < COUNT_OF(SYSTEM); i++)
@@ -46,15 +46,10 @@ static void add_mounts(const FetchSetup *setup, Jail *jail)
     /* First, because a toolchain may lie beneath /tmp. */
     jail_add(jail, JAIL_SCRATCH, NULL, FETCH_SCRATCH);
 
-    AUTO_FREE char *prefix = managers_prefix_of(setup->node);
-    if (prefix) {
-        AUTO_FREE char *libraries = path_join(prefix, "lib");
-        AUTO_FREE char *authorities = path_join(prefix, "ssl");
-        jail_add_system(jail, JAIL_RUN, libraries);
-        jail_add_system(jail, JAIL_READ, authorities);
-    }
-    jail_add(jail, JAIL_RUN, setup->node, setup->node);
-    jail_add(jail, JAIL_READ, setup->npm_folder, setup->npm_folder);
+    STRLIST_FOREACH (path, &setup->runnable)
+        jail_add_system(jail, JAIL_RUN, path);
+    STRLIST_FOREACH (path, &setup->readable)
+        jail_add_system(jail, JAIL_READ, path);
     jail_add(jail, JAIL_WRITE, setup->project, FETCH_PROJECT);
     jail_add(jail, JAIL_WRITE, setup->cache, FETCH_CACHE);
     jail_add_system(jail, JAIL_DEVICE, "/dev/null");
@@ -62,22 +57,22 @@ static void add_mounts(const FetchSetup *setup, Jail *jail)
 
 void fetch_confine(const FetchSetup *setup, Jail *jail)
 {
-    static const JailRule RULES[] = {NODE_RULES, {"clone", 0, NAMESPACE_FLAGS, 0}, {0}};
+    static const JailRule RULES[] = {TOOL_RULES, {"clone", 0, NAMESPACE_FLAGS, 0}, {0}};
     add_mounts(setup, jail);
     jail->scratch_bytes = 512 << 20;
     jail->loopback = true;
     jail->max_open_files = 8192;
     jail->max_memory_bytes = 8ULL << 30;
     jail->max_file_bytes = 2ULL << 30;
-    jail->calls = NODE_CALLS PROXY_CALLS JAIL_TIGHTEN_CALLS "bind listen close_range pidfd_open";
+    jail->calls = TOOL_CALLS PROXY_CALLS JAIL_TIGHTEN_CALLS "bind listen close_range pidfd_open";
     jail->rules = RULES;
 }
 
-void fetch_confine_npm(const FetchSetup *setup, Jail *jail)
+void fetch_confine_tool(const FetchSetup *setup, Jail *jail)
 {
-    static const JailRule RULES[] = {NODE_RULES, {0}};
+    static const JailRule RULES[] = {TOOL_RULES, {0}};
     add_mounts(setup, jail);
-    jail->calls = NODE_CALLS;
+    jail->calls = TOOL_CALLS;
     jail->rules = RULES;
 }
 

@@ -44,13 +44,13 @@ static void hash_times(int tree_fd, const StrList *folders, const char *bin,
                        char ret_hex[SHA256_HEX_SIZE])
 {
     Sha256 *hash = sha256_new();
-    add_time(hash, tree_fd, bin);
+    add_time(hash, tree_fd, bin ?: ".");
     STRLIST_FOREACH (folder, folders)
         add_time(hash, tree_fd, folder);
     sha256_finish(hash, ret_hex);
 }
 
-static int seal_make(int tree_fd, const char *bin, Seal *seal, Error *err)
+static int check_program(int tree_fd, const char *bin, Error *err)
 {
     AUTO_CLOSE int bin_fd = sys_open_beneath(tree_fd, bin, O_PATH, 0);
     struct stat st;
@@ -60,7 +60,14 @@ static int seal_make(int tree_fd, const char *bin, Seal *seal, Error *err)
         err->status = STATUS_CANNOT_RUN;
         return error_fix(err, -ENOEXEC, "Try another version, and without --ignore-scripts.");
     }
-    int r = tree_hash(tree_fd, seal->content, &seal->folders, err);
+    return 0;
+}
+
+static int seal_make(int tree_fd, const char *bin, Seal *seal, Error *err)
+{
+    int r = bin ? check_program(tree_fd, bin, err) : 0;
+    if (r == 0)
+        r = tree_hash(tree_fd, seal->content, &seal->folders, err);
     hash_times(tree_fd, &seal->folders, bin, seal->times);
     return r;
 }

@@ -1,7 +1,7 @@
 /*
  * Finished trees in the cache. An entry is a folder that holds the tree and a seal. It appears by
  * one rename and its tree never changes. Whoever uses it holds a shared flock on the folder,
- * whose time of change is its last use.
+ * whose time of change is its last use. `bin` is a plain file that the tree must hold, or NULL.
  */
 #pragma once
 #include "base/error.h"

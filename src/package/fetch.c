@@ -1,55 +1,29 @@
-/* fourwalls-fetch: PID 1 of the package jail. It starts npm and is its proxy. See fetch_setup.h. */
+/* fourwalls-fetch: PID 1 of the package jail. It starts a tool and is its proxy. */
 #include <errno.h>
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "base/alloc.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "base/sys.h"
 #include "jail/part.h"
 #include "package/confine.h"
-#include "package/npm_log.h"
-#include "package/npm_tools.h"
 #include "package/proxy.h"
 #include "wire/dialer.h"
 
-#define NPMRC FETCH_SCRATCH "/npmrc"
-#define CA FETCH_SCRATCH "/ca.pem"
-#define EXTRA_CA FETCH_SCRATCH "/extra-ca.pem"
-
 enum {
-    PROXY_PORT = 3128 /* in the jail's own network, where every port is free */
+    PROXY_PORT = 3128 /* that of FETCH_PROXY_URL; in the jail's own network, every port is free */
 };
 
-/* On the command line, which outranks every file that npm may find. */
-static char *const FIXED_OPTIONS[] = {
-    "--userconfig=" NPMRC,
-    "--globalconfig=" FETCH_SCRATCH "/no-npmrc",
-    "--prefix=" FETCH_PROJECT,
-    "--cache=" FETCH_CACHE,
-    "--ignore-scripts",
-    "--omit-lockfile-registry-resolved",
-    "--lockfile-version=3",
-    "--no-audit",
-    "--no-fund",
-    "--no-update-notifier",
-    "--no-progress",
-    "--no-color",
-    "--loglevel=silly",
-    "--logs-max=0",
-    "--fetch-retries=" NPM_RETRIES,
-    "--fetch-retry-mintimeout=500",
-    "--fetch-retry-factor=4",
-    NULL,
-};
-
-static int write_scratch(const char *path, Span content, Error *err)
+static int write_scratch(const char *name, const char *content, Error *err)
 {
+    AUTO_FREE char *path = path_join(FETCH_SCRATCH, name);
+    AUTO_FREE char *folder = path_parent(path);
+    (void)folder_make(AT_FDCWD, folder, 0700);
     AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    int r = fd < 0 ? -errno : write_all(fd, content.data, content.size);
+    int r = fd < 0 ? -errno : write_all(fd, content, strlen(content));
     return r < 0 ? error_sys(err, r, "cannot write %s in the package jail", path) : 0;
 }
 
@@ -68,41 +42,20 @@ static int listen_on_loopback(Error *err)
 }
 
 /* Returns only if it fails. */
-static int become_npm(const FetchSetup *setup, const Jail *jail, Error *err)
+static int become_tool(const FetchSetup *setup, const Jail *jail, Error *err)
 {
-    AUTO_STRLIST StrList argv = {0};
-    strlist_add(&argv, setup->node);
-    strlist_take(&argv, path_join(setup->npm_folder, NPM_SCRIPT));
-    strlist_add_all(&argv, setup->arguments->items);
-    strlist_add_all(&argv, FIXED_OPTIONS);
-    strlist_take(&argv, xasprintf("--proxy=http://127.0.0.1:%d", PROXY_PORT));
-    strlist_take(&argv, xasprintf("--https-proxy=http://127.0.0.1:%d", PROXY_PORT));
-    if (setup->ca.size > 0)
-        strlist_add(&argv, "--cafile=" CA);
-    /* Without /proc, the loader cannot find libraries that are named relative to the program. */
-    AUTO_FREE char *libraries = path_absolute(setup->node, "../../lib");
-    AUTO_FREE char *library_path = xasprintf("LD_LIBRARY_PATH=%s", libraries);
-    char *const env[] = {
-        library_path,
-        ("HOME=" FETCH_SCRATCH),
-        "PATH=/nonexistent",
-        "NODE_DISABLE_COMPILE_CACHE=1",
-        setup->extra_ca.size > 0 ? "NODE_EXTRA_CA_CERTS=" EXTRA_CA : NULL,
-        NULL,
-    };
-
     umask(022);
     if (dup2(STDOUT_FILENO, STDERR_FILENO) < 0 || close_range(STDERR_FILENO + 1, ~0U, 0) < 0 ||
         chdir(FETCH_PROJECT) < 0)
-        return error_sys(err, -errno, "cannot set up npm's process");
+        return error_sys(err, -errno, "cannot set up the package tool's process");
     int r = jail_tighten(jail, err);
     if (r < 0)
         return r;
-    execve(setup->node, argv.items, env);
-    return error_sys(err, -errno, "cannot start %s", setup->node);
+    execve(setup->argv.items[0], setup->argv.items, setup->env.items ?: (char *[]){NULL});
+    return error_sys(err, -errno, "cannot start %s", setup->argv.items[0]);
 }
 
-static void on_npm_exit(uv_poll_t *watch, int status, int events)
+static void on_tool_exit(uv_poll_t *watch, int status, int events)
 {
     (void)watch;
     (void)status;
@@ -114,11 +67,11 @@ static void on_npm_exit(uv_poll_t *watch, int status, int events)
 }
 
 /* Returns only if it fails. */
-static int become_proxy(uv_loop_t *loop, int listen_fd, pid_t npm, Error *err)
+static int become_proxy(uv_loop_t *loop, int listen_fd, pid_t tool, Error *err)
 {
-    int pidfd = sys_pidfd_open(npm);
+    int pidfd = sys_pidfd_open(tool);
     if (pidfd < 0)
-        return error_sys(err, pidfd, "cannot watch npm");
+        return error_sys(err, pidfd, "cannot watch the package tool");
     AUTO(jail_free) Jail jail = {0};
     fetch_confine_proxy(&jail);
     int r = jail_tighten(&jail, err);
@@ -127,7 +80,7 @@ static int become_proxy(uv_loop_t *loop, int listen_fd, pid_t npm, Error *err)
 
     uv_poll_t watch;
     uv_poll_init(loop, &watch, pidfd);
-    uv_poll_start(&watch, UV_READABLE, on_npm_exit);
+    uv_poll_start(&watch, UV_READABLE, on_tool_exit);
     proxy_start(loop, listen_fd, FD_DIAL);
     uv_run(loop, UV_RUN_DEFAULT);
     return error_set(err, -EIO, "the package jail's proxy stopped");
@@ -141,25 +94,22 @@ static int run(const FetchSetup *setup, Error *err)
         return error_sys(err, r, "cannot make an event loop");
     /* Both now, while the host's paths can still be looked at. */
     AUTO(jail_free) Jail jail = {0};
-    AUTO(jail_free) Jail npm_jail = {0};
+    AUTO(jail_free) Jail tool_jail = {0};
     fetch_confine(setup, &jail);
-    fetch_confine_npm(setup, &npm_jail);
+    fetch_confine_tool(setup, &tool_jail);
 
     r = jail_enter(&jail, err);
-    if (r == 0)
-        r = write_scratch(NPMRC, setup->npmrc, err);
-    if (r == 0)
-        r = write_scratch(CA, setup->ca, err);
-    if (r == 0)
-        r = write_scratch(EXTRA_CA, setup->extra_ca, err);
+    for (size_t i = 0; r == 0 && i < setup->files.count; i += 2)
+        r = write_scratch(setup->files.items[i], setup->files.items[i + 1], err);
     int listen_fd = r < 0 ? r : listen_on_loopback(err);
     if (listen_fd < 0)
         return listen_fd;
 
-    pid_t npm = fork();
-    if (npm < 0)
-        return error_sys(err, -errno, "cannot start npm");
-    return npm == 0 ? become_npm(setup, &npm_jail, err) : become_proxy(&loop, listen_fd, npm, err);
+    pid_t tool = fork();
+    if (tool < 0)
+        return error_sys(err, -errno, "cannot start the package tool");
+    return tool == 0 ? become_tool(setup, &tool_jail, err)
+                     : become_proxy(&loop, listen_fd, tool, err);
 }
 
 int main(void)
@@ -170,10 +120,8 @@ int main(void)
         child_fail(&err);
     close(FD_MONITOR);
     Reader reader = reader_of(buf_span(&message));
-    StrList paths = {0};
-    StrList arguments = {0};
-    FetchSetup setup;
-    if (fetch_setup_read(&reader, &paths, &arguments, &setup) < 0)
+    FetchSetup setup = {0};
+    if (fetch_setup_read(&reader, &setup) < 0)
         error_record(&err, -EBADMSG, "the package jail got a malformed setup");
     else
         (void)run(&setup, &err);

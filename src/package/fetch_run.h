@@ -12,15 +12,15 @@
 #define FETCH_SCRATCH "/tmp"
 #define FETCH_PROXY_URL "http://127.0.0.1:3128" /* the only way out */
 
-/* Borrowed. Paths are the host's, without links. Each list may be NULL. */
+/* Borrowed. Paths are the host's, and the two folders have no links. Each list may be NULL. */
 typedef struct {
-    const char *label;          /* the tool, in messages */
-    const StrList *argv;        /* argv[0] is the program's path */
-    const StrList *env;         /* all of its variables */
-    const StrList *runnable;    /* shown at their own paths, beside the system's libraries */
-    const StrList *readable;    /* likewise, but nothing in them runs */
-    const StrList *files;       /* pairs of a relative path in FETCH_SCRATCH and its content */
-    const char *project;        /* these two are all that it can write */
+    const char *label;       /* the tool, in messages */
+    const StrList *argv;     /* argv[0] is the program's path */
+    const StrList *env;      /* all of its variables */
+    const StrList *runnable; /* shown if they exist, beside the system's libraries */
+    const StrList *readable; /* likewise, but nothing in them runs */
+    const StrList *files;    /* pairs of a relative path in FETCH_SCRATCH and its content */
+    const char *project;     /* these two are all that it can write */
     const char *cache;
     const DialerSetup *routes;
     /* Gets its stdout and stderr as they come. Returning false ends the run. */
@@ -31,7 +31,7 @@ typedef struct {
 } FetchJob;
 
 /*
- * Blocks and shows progress. Returns the tool's exit status, or a negative errno if the jail failed,
- * a connection was refused or time ran out. Afterwards none of its processes is left.
+ * Blocks and shows progress. Returns the tool's exit status, or a negative errno if the jail
+ * failed, a connection was refused or time ran out. Afterwards none of its processes is left.
  */
 int fetch_run(const FetchJob *job, Error *err);

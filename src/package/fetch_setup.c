@@ -1,39 +1,28 @@
 #include "package/fetch_setup.h"
 
+#include <errno.h>
 #include <limits.h>
 
 enum {
-    MAX_ARGUMENTS = 64
+    MAX_ITEMS = 4096
 };
 
-void put_fetch_setup(Buf *out, const FetchSetup *setup)
+void put_fetch_setup(Buf *out, const FetchJob *job)
 {
-    put_string(out, setup->node);
-    put_string(out, setup->npm_folder);
-    put_string(out, setup->project);
-    put_string(out, setup->cache);
-    put_strlist(out, setup->arguments);
-    put_bytes(out, setup->npmrc);
-    put_bytes(out, setup->ca);
-    put_bytes(out, setup->extra_ca);
+    const StrList *const lists[] = {job->argv, job->env, job->runnable, job->readable, job->files};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        put_strlist(out, lists[i] ?: &(StrList){0});
+    put_string(out, job->project);
+    put_string(out, job->cache);
 }
 
-static const char *read_path(Reader *payload, StrList *paths)
+int fetch_setup_read(Reader *payload, FetchSetup *setup)
 {
-    strlist_take(paths, reader_string(payload, PATH_MAX));
-    return paths->items[paths->count - 1];
-}
-
-int fetch_setup_read(Reader *payload, StrList *paths, StrList *arguments, FetchSetup *ret_setup)
-{
-    ret_setup->node = read_path(payload, paths);
-    ret_setup->npm_folder = read_path(payload, paths);
-    ret_setup->project = read_path(payload, paths);
-    ret_setup->cache = read_path(payload, paths);
-    reader_strlist(payload, MAX_ARGUMENTS, PATH_MAX, arguments);
-    ret_setup->arguments = arguments;
-    ret_setup->npmrc = reader_bytes(payload, FETCH_MAX_SETUP_BYTES);
-    ret_setup->ca = reader_bytes(payload, FETCH_MAX_SETUP_BYTES);
-    ret_setup->extra_ca = reader_bytes(payload, FETCH_MAX_SETUP_BYTES);
-    return reader_finish(payload);
+    StrList *const lists[] = {&setup->argv, &setup->env, &setup->runnable, &setup->readable,
+                              &setup->files};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        reader_strlist(payload, MAX_ITEMS, FETCH_MAX_SETUP_BYTES, lists[i]);
+    setup->project = reader_string(payload, PATH_MAX);
+    setup->cache = reader_string(payload, PATH_MAX);
+    return setup->argv.count == 0 || setup->files.count % 2 ? -EBADMSG : reader_finish(payload);
 }

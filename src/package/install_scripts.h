@@ -1,11 +1,7 @@
 /* Install scripts, which run only in a guest of their own. */
 #pragma once
-#include "package/json.h"
-#include "package/launch.h"
 #include "package/npm_tools.h"
-
-/* Where a guest sees the tree: the same while it is built as afterwards. */
-#define PACKAGE_GUEST_PATH "/fourwalls-package"
+#include "package/stages.h"
 
 /* Adds the name of each package in `tree` that has such a script, or a binding.gyp. */
 int install_scripts_find(const char *tree, json_t *packages, StrList *names, Error *err);

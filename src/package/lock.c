@@ -257,33 +257,3 @@ int lock_choose_bin(const json_t *packages, const Spec *spec, char **ret_path, E
     err->status = STATUS_CANNOT_RUN;
     return error_fix(err, -ENOEXEC, "Check the server's instructions for the package to name.");
 }
-
-static bool same_field(const json_t *a, const json_t *b, const char *field)
-{
-    return strcmp(json_text(a, field) ?: "", json_text(b, field) ?: "") == 0;
-}
-
-void lock_compare(json_t *before, json_t *after, StrList *lines)
-{
-    const char *folder;
-    const json_t *entry;
-    json_object_foreach (after, folder, entry) {
-        const json_t *old = json_object_get(before, folder);
-        const char *name = lock_package_name(folder, entry);
-        const char *version = json_text(entry, "version");
-        bool new_script = json_is_true(json_object_get(entry, "hasInstallScript")) &&
-                          !json_is_true(json_object_get(old, "hasInstallScript"));
-        const char *note = new_script ? ", with a new install script" : "";
-        if (!old)
-            strlist_take(lines, xasprintf("added %s %s%s", name, version, note));
-        else if (!same_field(old, entry, "version"))
-            strlist_take(lines, xasprintf("changed %s %s -> %s%s", name, json_text(old, "version"),
-                                          version, note));
-        else if (!same_field(old, entry, "integrity"))
-            strlist_take(lines, xasprintf("changed the archive of %s %s%s", name, version, note));
-    }
-    json_object_foreach (before, folder, entry)
-        if (!json_object_get(after, folder))
-            strlist_take(lines, xasprintf("removed %s %s", lock_package_name(folder, entry),
-                                          json_text(entry, "version")));
-}

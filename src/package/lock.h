@@ -27,5 +27,3 @@ json_t *lock_packages(const json_t *lock);
 const char *lock_package_name(const char *folder, const json_t *entry);
 /* The caller's own path in the tree of the program that npx would run; else status 126. */
 int lock_choose_bin(const json_t *packages, const Spec *spec, char **ret_path, Error *err);
-/* Adds a line to `lines` for each difference. */
-void lock_compare(json_t *before, json_t *after, StrList *lines);

@@ -1,146 +1,121 @@
 #include "package/npm_run.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <poll.h>
-
-#include "base/file.h"
-#include "base/sys.h"
-#include "jail/part.h"
-#include "package/fetch_setup.h"
+#include "base/alloc.h"
+#include "base/path.h"
+#include "package/fetch_run.h"
+#include "package/managers.h"
 #include "package/npm_log.h"
 
-enum {
-    TIME_LIMIT_MINUTES = 30,
-    PROGRESS_INTERVAL_MS = 5000,
-    MAX_FAILURE_BYTES = 64 * 1024,
+#define NPMRC "npmrc"
+#define CA "ca.pem"
+#define EXTRA_CA "extra-ca.pem"
+
+/* On the command line, which outranks every file that npm may find. */
+static char *const FIXED_OPTIONS[] = {
+    "--userconfig=" FETCH_SCRATCH "/" NPMRC,
+    "--globalconfig=" FETCH_SCRATCH "/no-npmrc",
+    "--prefix=" FETCH_PROJECT,
+    "--cache=" FETCH_CACHE,
+    "--ignore-scripts",
+    "--omit-lockfile-registry-resolved",
+    "--lockfile-version=3",
+    "--no-audit",
+    "--no-fund",
+    "--no-update-notifier",
+    "--no-progress",
+    "--no-color",
+    "--loglevel=silly",
+    "--logs-max=0",
+    "--fetch-retries=" NPM_RETRIES,
+    "--fetch-retry-mintimeout=500",
+    "--fetch-retry-factor=4",
+    "--proxy=" FETCH_PROXY_URL,
+    "--https-proxy=" FETCH_PROXY_URL,
+    NULL,
 };
 
-typedef struct {
-    Child dialer;
-    Child fetch;
-    int output_fd;
-    int failure_fd; /* the stderr of both */
-    NpmLog log;
-} Run;
-
-static void run_free(Run *run)
+static void add_command(const NpmJob *job, char *const *arguments, StrList *argv, StrList *env)
 {
-    child_end(&run->fetch);
-    child_end(&run->dialer);
-    close_fd(&run->output_fd);
-    close_fd(&run->failure_fd);
-    npm_log_free(&run->log);
+    strlist_add(argv, job->tools->real_node);
+    strlist_take(argv, path_join(job->tools->npm_folder, NPM_SCRIPT));
+    strlist_add_all(argv, arguments);
+    strlist_add_all(argv, FIXED_OPTIONS);
+    if (job->config->ca.size > 0)
+        strlist_add(argv, "--cafile=" FETCH_SCRATCH "/" CA);
+
+    /* Without /proc, the loader cannot find libraries that are named relative to the program. */
+    AUTO_FREE char *libraries = path_absolute(job->tools->real_node, "../../lib");
+    strlist_take(env, xasprintf("LD_LIBRARY_PATH=%s", libraries));
+    strlist_add(env, "HOME=" FETCH_SCRATCH);
+    strlist_add(env, "PATH=/nonexistent");
+    strlist_add(env, "NODE_DISABLE_COMPILE_CACHE=1");
+    if (job->config->extra_ca.size > 0)
+        strlist_add(env, "NODE_EXTRA_CA_CERTS=" FETCH_SCRATCH "/" EXTRA_CA);
 }
 
-static int make_pipe(int *ret_read_fd, int *ret_write_fd)
+static void add_mounts(const NpmTools *tools, StrList *runnable, StrList *readable)
 {
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return -errno;
-    *ret_read_fd = ends[0];
-    *ret_write_fd = ends[1];
-    return 0;
-}
-
-static void put_setup(Buf *out, const NpmJob *job, char *const *arguments)
-{
-    AUTO_STRLIST StrList list = {0};
-    strlist_add_all(&list, arguments);
-    const FetchSetup setup = {
-        .node = job->tools->real_node,
-        .npm_folder = job->tools->npm_folder,
-        .project = job->project,
-        .cache = job->cache,
-        .arguments = &list,
-        .npmrc = buf_span(&job->config->npmrc),
-        .ca = buf_span(&job->config->ca),
-        .extra_ca = buf_span(&job->config->extra_ca),
-    };
-    put_fetch_setup(out, &setup);
-}
-
-static int start(const NpmJob *job, char *const *arguments, Run *run, Error *err)
-{
-    AUTO_CLOSE int output = -1;
-    AUTO_CLOSE int failure = -1;
-    AUTO_CLOSE int dialer_end = -1;
-    AUTO_CLOSE int fetch_end = -1;
-    int r = make_pipe(&run->output_fd, &output);
-    if (r == 0)
-        r = make_pipe(&run->failure_fd, &failure);
-    if (r == 0)
-        r = sys_socketpair(&dialer_end, &fetch_end);
-    if (r < 0)
-        return error_sys(err, r, "cannot start npm");
-
-    AUTO_BUF Buf routes = {0};
-    AUTO_BUF Buf setup = {0};
-    put_dialer_setup(&routes, &job->config->registries);
-    put_setup(&setup, job, arguments);
-    const PartSpec dialer = {
-        .name = "fourwalls-dialer",
-        .setup_type = DIALER_SETUP,
-        .setup = buf_span(&routes),
-        .output_fd = -1,
-        .error_fd = failure,
-        .own_fd = dialer_end,
-    };
-    const PartSpec fetch = {
-        .name = "fourwalls-fetch",
-        .setup_type = FETCH_SETUP,
-        .setup = buf_span(&setup),
-        .output_fd = output,
-        .error_fd = failure,
-        .own_fd = fetch_end,
-    };
-    r = part_spawn(&dialer, &run->dialer, err);
-    return r < 0 ? r : part_spawn(&fetch, &run->fetch, err);
-}
-
-/* Reads npm's log until the jail has ended, or a dependency is named that we would refuse. */
-static int follow(Run *run, Error *err)
-{
-    uint64_t start_ms = sys_now_us() / 1000;
-    uint64_t shown_ms = start_ms;
-    while (!run->log.foreign_name) {
-        if (poll(&(struct pollfd){.fd = run->output_fd, .events = POLLIN}, 1, 1000) > 0) {
-            char bytes[16 * 1024];
-            ssize_t size = read(run->output_fd, bytes, sizeof(bytes));
-            if (size <= 0)
-                return 0;
-            npm_log_add(&run->log, (Span){bytes, (size_t)size});
-        }
-        uint64_t now_ms = sys_now_us() / 1000;
-        if (now_ms - start_ms > TIME_LIMIT_MINUTES * 60000ULL) {
-            error_record(err, -ETIMEDOUT, "npm took more than %d minutes", TIME_LIMIT_MINUTES);
-            return error_fix(err, -ETIMEDOUT, "Start again. What was downloaded is kept.");
-        }
-        if (now_ms - shown_ms >= PROGRESS_INTERVAL_MS) {
-            notice("  still working, after %zu requests to the registry", run->log.requests);
-            shown_ms = now_ms;
-        }
+    AUTO_FREE char *prefix = managers_prefix_of(tools->real_node);
+    if (prefix) {
+        strlist_take(runnable, path_join(prefix, "lib"));
+        strlist_take(readable, path_join(prefix, "ssl"));
     }
-    child_kill(&run->fetch);
-    return 0;
+    strlist_add(runnable, tools->real_node);
+    strlist_add(readable, tools->npm_folder);
+    /* npm reads it to tell glibc from musl. */
+    strlist_add(readable, "/usr/bin/ldd");
+}
+
+static void add_file(StrList *files, const char *name, const Buf *content)
+{
+    strlist_add(files, name);
+    strlist_add(files, buf_span(content).data);
+}
+
+/* Goes on until a dependency is named that we would refuse. */
+static bool on_output(void *context, Span output)
+{
+    NpmLog *log = context;
+    npm_log_add(log, output);
+    return !log->foreign_name;
+}
+
+static void describe(void *context, Buf *out)
+{
+    const NpmLog *log = context;
+    buf_printf(out, "after %zu requests to the registry", log->requests);
 }
 
 int npm_run(const NpmJob *job, char *const *arguments, Error *err)
 {
-    AUTO(run_free) Run run = {.output_fd = -1, .failure_fd = -1};
-    int r = start(job, arguments, &run, err);
-    if (r == 0)
-        r = follow(&run, err);
-    if (r < 0)
-        return r;
-    int status = child_wait(&run.fetch, NULL);
-    child_end(&run.dialer);
-    if (status == 0 && !npm_log_is_bad(&run.log))
-        return 0;
+    AUTO_STRLIST StrList argv = {0};
+    AUTO_STRLIST StrList env = {0};
+    AUTO_STRLIST StrList runnable = {0};
+    AUTO_STRLIST StrList readable = {0};
+    AUTO_STRLIST StrList files = {0};
+    add_command(job, arguments, &argv, &env);
+    add_mounts(job->tools, &runnable, &readable);
+    add_file(&files, NPMRC, &job->config->npmrc);
+    add_file(&files, CA, &job->config->ca);
+    add_file(&files, EXTRA_CA, &job->config->extra_ca);
 
-    AUTO_BUF Buf failure = {0};
-    (void)read_all(run.failure_fd, MAX_FAILURE_BYTES, &failure);
-    if (!run.log.foreign_name && child_read_failure(buf_span(&failure), err))
-        return -EIO;
-    return npm_log_explain(&run.log, job->spec, status, err);
+    AUTO(npm_log_free) NpmLog log = {0};
+    const FetchJob fetch = {
+        .label = "npm",
+        .argv = &argv,
+        .env = &env,
+        .runnable = &runnable,
+        .readable = &readable,
+        .files = &files,
+        .project = job->project,
+        .cache = job->cache,
+        .routes = &job->config->registries,
+        .on_output = on_output,
+        .describe = describe,
+        .context = &log,
+    };
+    int status = fetch_run(&fetch, err);
+    if (status < 0 && !log.foreign_name)
+        return status;
+    return status == 0 && !npm_log_is_bad(&log) ? 0 : npm_log_explain(&log, job->spec, status, err);
 }

@@ -119,12 +119,14 @@ static int enter_fetch(const char *granted, bool as_npm, Error *err)
     int r = place_program(&probe, err);
     if (r < 0)
         return r;
-    FetchSetup setup = {.node = probe, .npm_folder = granted, .project = granted, .cache = granted};
+    const FetchSetup setup = {.runnable = {(char *[]){probe, NULL}, 1},
+                              .project = (char *)granted,
+                              .cache = (char *)granted};
     AUTO(jail_free) Jail whole = {0};
     AUTO(jail_free) Jail half = {0};
     fetch_confine(&setup, &whole);
     if (as_npm)
-        fetch_confine_npm(&setup, &half);
+        fetch_confine_tool(&setup, &half);
     else
         fetch_confine_proxy(&half);
     r = jail_enter(&whole, err);

@@ -1,0 +1,8 @@
+/* What a lock's checked packages say, whichever source they are from. */
+#pragma once
+#include "package/stages.h"
+
+/* The caller's own JSON array of {name, version, integrity, origin}, as the record has it. */
+char *contents_list(const PackageSource *source, json_t *packages);
+/* Adds a line to `lines` for each difference. */
+void contents_compare(const PackageSource *source, json_t *before, json_t *after, StrList *lines);
