@@ -82,7 +82,7 @@ static const char *if_set(const char *value)
     return value && value[0] ? value : NULL;
 }
 
-static const char *setting(const StrList *settings, const char *variable, const char *key)
+const char *pip_config_setting(const StrList *settings, const char *variable, const char *key)
 {
     AUTO_FREE char *install = xasprintf("install.%s", key);
     AUTO_FREE char *global = xasprintf("global.%s", key);
@@ -154,8 +154,8 @@ static int add_indexes(Indexes *indexes, const char *variable, const char *list,
 
 int pip_config_from_settings(const StrList *settings, Registry *registry, Error *err)
 {
-    const char *pip = setting(settings, "PIP_INDEX_URL", "index-url");
-    const char *pip_extra = setting(settings, "PIP_EXTRA_INDEX_URL", "extra-index-url");
+    const char *pip = pip_config_setting(settings, "PIP_INDEX_URL", "index-url");
+    const char *pip_extra = pip_config_setting(settings, "PIP_EXTRA_INDEX_URL", "extra-index-url");
     const char *uv = if_set(getenv("UV_DEFAULT_INDEX")) ?: if_set(getenv("UV_INDEX_URL"));
     const char *uv_first = if_set(getenv("UV_INDEX"));
     const char *uv_extra = if_set(getenv("UV_EXTRA_INDEX_URL"));
@@ -168,7 +168,7 @@ int pip_config_from_settings(const StrList *settings, Registry *registry, Error 
         {"UV_EXTRA_INDEX_URL", uv_extra},
     };
     Indexes indexes = {registry, proxy_settings_from_environment()};
-    const char *proxy = setting(settings, "PIP_PROXY", "proxy");
+    const char *proxy = pip_config_setting(settings, "PIP_PROXY", "proxy");
     if (proxy)
         indexes.proxies = (ProxySettings){.all = proxy};
 
@@ -203,11 +203,10 @@ static void list_files(const char *home, StrList *paths)
     strlist_take(paths, path_join(config, "pip/pip.conf"));
 }
 
-int pip_config_load(Registry *registry, Error *err)
+int pip_config_read(StrList *settings, Error *err)
 {
     AUTO_FREE char *home = NULL;
     AUTO_STRLIST StrList paths = {0};
-    AUTO_STRLIST StrList settings = {0};
     (void)place_home(&home, err);
     list_files(home ?: "/", &paths);
     STRLIST_FOREACH (path, &paths) {
@@ -215,9 +214,18 @@ int pip_config_load(Registry *registry, Error *err)
         int r = file_read_optional(path, MAX_FILE_BYTES, &text, err);
         if (r < 0)
             return r;
-        pip_config_add_text(&settings, buf_span(&text));
+        pip_config_add_text(settings, buf_span(&text));
     }
-    const char *authorities = setting(&settings, "PIP_CERT", "cert");
+    return 0;
+}
+
+int pip_config_load(Registry *registry, Error *err)
+{
+    AUTO_STRLIST StrList settings = {0};
+    int r = pip_config_read(&settings, err);
+    if (r < 0)
+        return r;
+    const char *authorities = pip_config_setting(&settings, "PIP_CERT", "cert");
     if (authorities && authorities[0] == '/')
         (void)file_read(authorities, PEM_MAX_FILE_BYTES, &registry->ca, err);
     return pip_config_from_settings(&settings, registry, err);
