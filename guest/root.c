@@ -42,7 +42,10 @@ static int enter_root(Error *err)
     static const char *const MOVED[] = {"/dev", "/proc", "/sys"};
     for (size_t i = 0; i < COUNT_OF(MOVED); i++) {
         AUTO_FREE char *target = xasprintf("/new%s", MOVED[i]);
-        if (mkdir(target, 0755) < 0 || mount(MOVED[i], target, NULL, MS_MOVE, NULL) < 0)
+        /* An image may have anything there. */
+        unlink(target);
+        if (folder_make(AT_FDCWD, target, 0755) < 0 ||
+            mount(MOVED[i], target, NULL, MS_MOVE, NULL) < 0)
             return error_sys(err, -errno, "the guest cannot move %s", MOVED[i]);
     }
     if (chdir("/new") < 0 || mount(".", "/", NULL, MS_MOVE, NULL) < 0 || chroot(".") < 0 ||
@@ -74,6 +77,14 @@ static int make_link(const char *path, const char *content)
     return r == 0 && symlink(content, path) < 0 && errno != EEXIST ? -errno : r;
 }
 
+/* An image has its own resolver and authorities, often as links to what only its host would have.
+ */
+static void clear_places(const StrList *pairs)
+{
+    for (size_t i = 0; i < pairs->count; i += 2)
+        unlink(pairs->items[i]);
+}
+
 static int furnish(const GuestLaunch *launch, Error *err)
 {
     static const char *const FOR_ALL[] = {"/tmp", "/var/tmp"};
@@ -81,6 +92,10 @@ static int furnish(const GuestLaunch *launch, Error *err)
         if (folder_make(AT_FDCWD, FOR_ALL[i], 0755) < 0 || chmod(FOR_ALL[i], 01777) < 0)
             return error_sys(err, -errno, "the guest cannot make %s", FOR_ALL[i]);
 
+    if (launch->is_image) {
+        clear_places(&launch->links);
+        clear_places(&launch->files);
+    }
     int r = 0;
     const char *path = NULL;
     for (size_t i = 0; r == 0 && i < launch->links.count; i += 2)
@@ -136,6 +151,8 @@ int root_build(const GuestLaunch *launch, int files_port_fd, int *ret_upper_fd, 
         r = enter_root(err);
     if (r == 0)
         r = furnish(launch, err);
+    for (size_t i = 0; r == 0 && i < launch->scratch.count; i++)
+        r = mount_at("tmpfs", launch->scratch.items[i], NULL, err);
 
     for (size_t i = 0; r == 0 && i < launch->binds.count; i += 2) {
         const char *target = launch->binds.items[i + 1];

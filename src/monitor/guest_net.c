@@ -36,6 +36,7 @@ static void add_file(GuestLaunch *guest, const char *path, const char *content)
 
 static void add_names(GuestLaunch *guest)
 {
+    add_file(guest, "/etc/hostname", "fourwalls\n");
     add_file(guest, "/etc/hosts", "127.0.0.1 localhost fourwalls\n::1 localhost\n");
     add_file(guest, "/etc/host.conf", "multi on\n");
     add_file(guest, "/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n");

@@ -17,12 +17,21 @@ static void add_pair(StrList *list, const char *first, const char *second)
     strlist_add(list, second);
 }
 
+/* A volume goes by its name, wherever it is mounted. No such name starts with a slash. */
+static const char *kept_identity(const Policy *policy, const char *target)
+{
+    for (size_t i = 0; i < policy->volumes.count; i += 2)
+        if (strcmp(policy->volumes.items[i], target) == 0)
+            return policy->volumes.items[i + 1];
+    return target;
+}
+
 /* The hash tells folders apart; the last name is for whoever looks at them. */
-static int make_kept_folder(const char *server, const char *target, char **ret_path, Error *err)
+static int make_kept_folder(const char *server, const char *identity, char **ret_path, Error *err)
 {
     char hash[SHA256_HEX_SIZE];
-    sha256_of(span_of(target), hash);
-    AUTO_FREE char *inside = xasprintf("kept/v1/%s/%.16s-%.64s", server, hash, path_name(target));
+    sha256_of(span_of(identity), hash);
+    AUTO_FREE char *inside = xasprintf("kept/v1/%s/%.16s-%.64s", server, hash, path_name(identity));
     return place_make(PLACE_STATE, inside, ret_path, err);
 }
 
@@ -42,13 +51,13 @@ static int add_shares(const Plan *plan, FilesSetup *files, Error *err)
     strlist_add_all(&files->private_paths, toolchain->private_paths.items);
     for (size_t i = 0; i < policy->grant_count; i++) {
         const Grant *grant = &policy->grants[i];
-        files_setup_add(files, KINDS[grant->kind], grant->path, grant->path);
+        files_setup_add(files, KINDS[grant->kind], grant->path, grant_target(grant));
         if (grant->alias)
             files->shares[files->share_count - 1].alias = xstrdup(grant->alias);
     }
     STRLIST_FOREACH (target, &policy->keep) {
         AUTO_FREE char *source = NULL;
-        int r = make_kept_folder(plan->launch->name, target, &source, err);
+        int r = make_kept_folder(plan->launch->name, kept_identity(policy, target), &source, err);
         if (r == 0)
             r = root_tree_prepare_kept(files, source, target, err);
         if (r < 0)
@@ -122,13 +131,30 @@ static void add_user(const char *home, GuestLaunch *guest)
                                        strpbrk(home, ":\n") ? "/" : home);
     add_pair(&guest->files, "/etc/passwd", passwd);
     add_pair(&guest->files, "/etc/group", "root:x:0:\nnogroup:x:65534:\n");
-    add_pair(&guest->files, "/etc/hostname", "fourwalls\n");
-    add_pair(&guest->files, "/etc/hosts", "127.0.0.1 localhost fourwalls\n::1 localhost\n");
     strlist_add_all(&guest->folders, (char *[]){(char *)home, "/run", NULL});
 
     strlist_take(&guest->env, xasprintf("HOME=%s", home));
     strlist_add_all(&guest->env,
                     (char *[]){"USER=root", "LOGNAME=root", "SHELL=/bin/sh", "LANG=C.UTF-8", NULL});
+}
+
+/* An image keeps its own accounts, and gets only the variables that Docker would add. */
+static void add_image_user(const Launch *launch, GuestLaunch *guest)
+{
+    guest->is_image = true;
+    guest->uid = launch->uid;
+    guest->gid = launch->gid;
+    strlist_add_all(&guest->groups, launch->groups.items);
+    strlist_take(&guest->env, xasprintf("HOME=%s", launch->home ?: "/"));
+    strlist_add(&guest->env, "HOSTNAME=fourwalls");
+    strlist_add(&guest->env, "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin");
+}
+
+static const char *working_folder(const Plan *plan)
+{
+    if (plan->launch->is_image)
+        return plan->policy->image_cwd ?: plan->launch->cwd ?: "/";
+    return plan->launch->cwd ?: plan->policy->cwd;
 }
 
 static bool has_no_writable_share(const Plan *plan)
@@ -153,7 +179,7 @@ static int put_launch(const Plan *plan, Span authority, Buf *out, Error *err)
         return r;
     const NetPlan *net = &plan->net;
     AUTO(guest_launch_free) GuestLaunch guest = {0};
-    guest.cwd = xstrdup(plan->launch->cwd ?: plan->policy->cwd);
+    guest.cwd = xstrdup(working_folder(plan));
     guest.disk_bytes = plan->policy->disk_bytes;
     guest.is_server = plan->is_server;
     guest.read_only = has_no_writable_share(plan);
@@ -161,7 +187,11 @@ static int put_launch(const Plan *plan, Span authority, Buf *out, Error *err)
     add_binds(&plan->files, &guest);
     strlist_add_all(&guest.kept, plan->policy->keep.items);
     add_links(plan, &guest);
-    add_user(home, &guest);
+    strlist_add_all(&guest.scratch, plan->policy->scratch.items);
+    if (plan->launch->is_image)
+        add_image_user(plan->launch, &guest);
+    else
+        add_user(home, &guest);
     set_variables(&guest.env, &plan->launch->env);
     set_variables(&guest.env, &net->reach.guest_env);
     guest_net_add(&(GuestNet){authority, buf_span(&net->real_authorities), &net->all_rules},

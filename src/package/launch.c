@@ -10,6 +10,8 @@ void launch_free(Launch *launch)
     files_setup_free(&launch->files);
     strlist_free(&launch->links);
     free(launch->packages);
+    strlist_free(&launch->groups);
+    free(launch->home);
     if (launch->holds_tree)
         close(launch->tree_fd);
     *launch = (Launch){0};

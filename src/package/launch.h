@@ -14,6 +14,16 @@ typedef struct {
     char *packages;   /* for the start record: a JSON array of {name, version, integrity} */
     bool holds_tree;  /* then `tree_fd` keeps a shared flock on the package's cache entry */
     int tree_fd;
+
+    /*
+     * `files` has an image at "/". Then `env` is the image's, `cwd` is its working folder or NULL
+     * for "/", and the policy's `image_cwd` goes before that. The rest counts only with it.
+     */
+    bool is_image;
+    uint32_t uid;
+    uint32_t gid;
+    StrList groups; /* further group ids, in decimal */
+    char *home;     /* the user's, for HOME unless `env` has that; NULL for "/" */
 } Launch;
 
 /*

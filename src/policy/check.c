@@ -258,6 +258,8 @@ int draft_check(const Draft *draft, Error *err)
     if (r == 0)
         r = protect(&checker, "the guest kernel", draft->given_kernel, err);
     if (r == 0)
+        r = protect(&checker, "its image", draft->given_image, err);
+    if (r == 0)
         r = protect_network(&checker, draft, err);
     return r < 0 ? r : protect_program(&checker, draft->base, err);
 }

@@ -16,6 +16,8 @@ typedef struct Draft {
     StrList given_grants;
     char *given_file;
     char *given_kernel;
+    char *given_image;
+    char *given_cwd;
     StrList given_ca_files;
     StrList given_secret_files;
 

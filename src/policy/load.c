@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "policy/draft.h"
 #include "policy/file.h"
+#include "policy/image_options.h"
 #include "policy/secret_options.h"
 #include "policy/tool_options.h"
 
@@ -28,6 +29,8 @@ void draft_free(Draft *draft)
     strlist_free(&draft->given_grants);
     free(draft->given_file);
     free(draft->given_kernel);
+    free(draft->given_image);
+    free(draft->given_cwd);
     strlist_free(&draft->given_ca_files);
     strlist_free(&draft->given_secret_files);
 }
@@ -157,10 +160,12 @@ static int load(const Settings *options, Policy *policy, Error *err)
     if (r == 0)
         r = apply(&draft, options, err);
     if (r == 0)
+        r = image_options_settle(&draft, err);
+    if (r == 0)
         r = settle_sizes(policy, err);
     if (r < 0)
         return r;
-    if (policy->command.count == 0 || policy->command.items[0][0] == '\0') {
+    if (!policy->image && (policy->command.count == 0 || policy->command.items[0][0] == '\0')) {
         error_record(err, -EINVAL, "there is no command to run");
         return error_fix(err, -EINVAL, "Put it after --, or under \"command\" in the policy.");
     }

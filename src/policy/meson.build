@@ -6,6 +6,8 @@ policy_sources = files(
   'config.c',
   'file.c',
   'hosts.c',
+  'image_name.c',
+  'image_options.c',
   'implied.c',
   'jsonc.c',
   'load.c',

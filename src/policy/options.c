@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "policy/collector.h"
 #include "policy/draft.h"
+#include "policy/image_options.h"
 #include "policy/network_options.h"
 #include "policy/permit_options.h"
 #include "policy/secret_options.h"
@@ -228,6 +229,7 @@ static int apply_cwd(Draft *draft, const char *value, Error *err)
         return error_fix(err, -ENOTDIR, "Name the folder in which the command should start.");
     }
     replace(&draft->policy->cwd, MOVE_PTR(trail.real));
+    replace(&draft->given_cwd, MOVE_PTR(given));
     return 0;
 }
 
@@ -443,6 +445,10 @@ const Option OPTIONS[] = {
      apply_fresh},
     {"cold", OPTION_SWITCH, NULL, "Load the server anew, and save no snapshot of it", apply_cold},
     {"isolation", OPTION_SINGLE, "TIER", "Use auto (default), kvm or emulated", apply_isolation},
+    {"image", OPTION_SINGLE, "REF", "Use an OCI image as the root: a name, archive or folder",
+     apply_image},
+    {"entrypoint", OPTION_SINGLE, "PROGRAM", "Replace the image's entry point", apply_entrypoint},
+    {"user", OPTION_SINGLE, "USER[:GROUP]", "Replace the image's user", apply_user},
     {"kernel", OPTION_SINGLE, "FILE", "Boot another guest kernel", apply_kernel},
     {"memory", OPTION_SINGLE, "SIZE", "Limit the machine's memory (default 1G)", apply_memory},
     {"cpus", OPTION_SINGLE, "N", "Limit its processors (default 1)", apply_cpus},

@@ -28,6 +28,7 @@ void policy_free(Policy *policy)
     for (size_t i = 0; i < policy->grant_count; i++) {
         free(policy->grants[i].path);
         free(policy->grants[i].alias);
+        free(policy->grants[i].target);
     }
     free(policy->grants);
     if (policy->draft)
@@ -38,11 +39,14 @@ void policy_free(Policy *policy)
     free(policy->cwd);
     free(policy->kernel);
     free(policy->image);
+    free(policy->image_cwd);
     free(policy->entrypoint);
     free(policy->user);
     free(policy->lock);
     strlist_free(&policy->command);
     strlist_free(&policy->keep);
+    strlist_free(&policy->volumes);
+    strlist_free(&policy->scratch);
     free(policy->otlp);
     strlist_free(&policy->env);
     gate_rules_free(&policy->rules);
@@ -65,6 +69,11 @@ bool policy_name_is_valid(const char *name)
     size_t size = strspn(name, ALLOWED);
     return size > 0 && size <= MAX_NAME_BYTES && name[size] == '\0' && name[0] != '.' &&
            name[0] != '-';
+}
+
+const char *grant_target(const Grant *grant)
+{
+    return grant->target ?: grant->path;
 }
 
 const Grant *policy_grant_for(const Policy *policy, const char *path)
@@ -218,7 +227,10 @@ void policy_describe(const Policy *policy, Buf *out)
     buf_printf(out, ",\"roots\":\"%s\"", roots_mode_name(policy->rules.roots));
     buf_printf(out, ",\"pin\":\"%s\"", pin_mode_name(policy->rules.pin));
     describe_path(out, "file", policy->file);
-    describe_path(out, "cwd", policy->cwd);
+    describe_path(out, "cwd", policy->image ? policy->image_cwd : policy->cwd);
+    describe_path(out, "image", policy->image);
+    describe_path(out, "entrypoint", policy->entrypoint);
+    describe_path(out, "user", policy->user);
     if (policy->otlp)
         describe_path(out, "otlp", policy->otlp);
     describe_path(out, "kernel", policy->kernel);

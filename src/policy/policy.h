@@ -25,8 +25,9 @@ typedef enum {
 
 typedef struct {
     GrantKind kind;
-    char *path;  /* an existing file or folder: absolute, without links */
-    char *alias; /* the absolute path as it was given, if links make it differ; else NULL */
+    char *path;   /* an existing file or folder: absolute, without links */
+    char *alias;  /* the absolute path as it was given, if links make it differ; else NULL */
+    char *target; /* where the guest sees it, if that is not `path`; then it has no alias */
 } Grant;
 
 typedef enum {
@@ -55,14 +56,16 @@ typedef struct {
     StrList command;
     char *name; /* NULL if the command decides; else it passes policy_name_is_valid() */
 
-    Grant *grants; /* no two have the same path */
+    Grant *grants; /* no two have the same target; those of one path have one kind */
     size_t grant_count;
     uint64_t stage_quota_bytes; /* for each staged folder */
     uint64_t undo_quota_bytes;  /* for each path under --write */
     bool no_undo;
-    StrList keep; /* guest folders */
-    char *cwd;    /* without links, as far as it exists */
-    StrList env;  /* NAME=VALUE */
+    StrList keep;    /* guest folders */
+    StrList volumes; /* pairs of a folder in `keep` and the name of the volume that it stands for */
+    StrList scratch; /* guest folders that start empty, outside every grant */
+    char *cwd;       /* without links, as far as it exists */
+    StrList env;     /* NAME=VALUE */
 
     /* Rules that net_rule_parse() accepts. For those that a --secret implies, see implied.h. */
     StrList allow;
@@ -81,7 +84,14 @@ typedef struct {
 
     char *otlp; /* a collector's address, COLLECTOR_NONE, or NULL for that of the settings */
 
-    char *image;      /* as skopeo spells a source, with a path made absolute; or NULL */
+    /*
+     * NULL, or a source as skopeo spells it: "docker://" and a name as image_name.h gives it; or
+     * "oci:", "oci-archive:" or "docker-archive:", a path without links or colons, and perhaps
+     * ":TAG". Our own "archive:" is either kind of archive, which only a jail may tell apart.
+     * With an image `command` may be empty.
+     */
+    char *image;
+    char *image_cwd;  /* in place of the image's working folder, if the user named one */
     char *entrypoint; /* in place of the image's, which also drops its command; "" for none */
     char *user;       /* in place of the image's: NAME or UID, perhaps with :GROUP */
     char *lock;       /* --lock: the file, which need not exist; NULL for ours */
@@ -104,6 +114,8 @@ void policy_free(Policy *policy);
 bool policy_name_is_valid(const char *name);
 /* Fails unless it is fit for a variable, without quoting it. */
 int policy_check_secret_name(const char *name, Error *err);
+/* Where the guest sees it. */
+const char *grant_target(const Grant *grant);
 /* The grant that decides for a host path without links: the longest that holds it. Or NULL. */
 const Grant *policy_grant_for(const Policy *policy, const char *path);
 /* Appends the policy as one JSON object for the record, with no variable's or secret's value. */

@@ -5,6 +5,8 @@ void guest_launch_free(GuestLaunch *launch)
     strlist_free(&launch->argv);
     strlist_free(&launch->env);
     free(launch->cwd);
+    strlist_free(&launch->groups);
+    strlist_free(&launch->scratch);
     strlist_free(&launch->folders);
     strlist_free(&launch->files);
     strlist_free(&launch->links);
@@ -22,6 +24,11 @@ void put_guest_launch(Buf *out, const GuestLaunch *launch)
     put_u64(out, launch->disk_bytes);
     put_u32(out, launch->read_only);
     put_u32(out, launch->is_server);
+    put_u32(out, launch->is_image);
+    put_u32(out, launch->uid);
+    put_u32(out, launch->gid);
+    put_strlist(out, &launch->groups);
+    put_strlist(out, &launch->scratch);
     put_strlist(out, &launch->folders);
     put_strlist(out, &launch->files);
     put_strlist(out, &launch->links);
@@ -44,6 +51,11 @@ int guest_launch_read(Reader *payload, GuestLaunch *launch)
     launch->disk_bytes = reader_u64(payload);
     launch->read_only = reader_below(payload, 2);
     launch->is_server = reader_below(payload, 2);
+    launch->is_image = reader_below(payload, 2);
+    launch->uid = reader_u32(payload);
+    launch->gid = reader_u32(payload);
+    read_list(payload, &launch->groups, 1);
+    read_list(payload, &launch->scratch, 1);
     read_list(payload, &launch->folders, 1);
     read_list(payload, &launch->files, 2);
     read_list(payload, &launch->links, 2);

@@ -58,6 +58,11 @@ typedef struct {
     uint64_t disk_bytes;
     bool read_only; /* nothing that the command does to files can outlast the machine */
     bool is_server;
+    bool is_image; /* the root has files of its own, which `files` and `links` replace */
+    uint32_t uid;
+    uint32_t gid;
+    StrList groups;     /* in decimal */
+    StrList scratch;    /* folders to cover with empty ones */
     StrList folders;    /* to make in the throwaway layer */
     StrList files;      /* pairs of a path and its content */
     StrList links;      /* pairs of a path and its link's content */
