@@ -70,10 +70,16 @@ static bool ends_like(const char *path, const char *ending)
     return false;
 }
 
-/* Someone may have unpacked a toolchain right into such a folder. */
-static bool is_general(const char *folder)
+bool managers_is_general(const char *folder)
 {
-    return !strchr(folder + 1, '/') || place_holds_home(folder);
+    return !strchr(folder + 1, '/') || place_holds_home(folder) || ends_like(folder, ".local") ||
+           ends_like(folder, ".local/share") || ends_like(folder, ".config") ||
+           ends_like(folder, ".cache");
+}
+
+bool managers_is_conda(const char *folder)
+{
+    return folder_has(folder, "conda-meta/history");
 }
 
 char *managers_prefix_of(const char *path)
@@ -83,13 +89,14 @@ char *managers_prefix_of(const char *path)
         *slash = '\0';
         for (size_t i = 0; i < COUNT_OF(LAYOUTS); i++)
             if (ends_like(folder, LAYOUTS[i].ending) && folder_has(folder, LAYOUTS[i].witness))
-                return is_general(folder) ? NULL : MOVE_PTR(folder);
+                return managers_is_general(folder) || folder_has(folder, ".git") ? NULL
+                                                                                 : MOVE_PTR(folder);
     }
     return NULL;
 }
 
-/* A small regular file's text, or NULL. A FIFO in a project must not hang us. */
-static char *read_setting(const char *folder, const char *name)
+/* A FIFO in a project must not hang us. */
+char *managers_read_setting(const char *folder, const char *name)
 {
     AUTO_FREE char *path = path_join(folder, name);
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
@@ -105,7 +112,7 @@ static char *read_nearest_setting(const char *cwd, const char *name)
 {
     AUTO_FREE char *folder = xstrdup(cwd);
     for (;;) {
-        char *text = read_setting(folder, name);
+        char *text = managers_read_setting(folder, name);
         char *slash = strrchr(folder, '/');
         if (text || !slash)
             return text;
@@ -162,7 +169,7 @@ static char *in_pyenv(const char *root, const char *name, const char *cwd)
     const char *set = getenv(FAMILY[kind].variable);
     AUTO_FREE char *versions =
         set && set[0] ? xstrdup(set) : read_nearest_setting(cwd, FAMILY[kind].file);
-    versions = versions ?: read_setting(root, "version");
+    versions = versions ?: managers_read_setting(root, "version");
 
     char *rest = versions;
     for (char *word; (word = strsep(&rest, ": \t\r\n")) && strcmp(word, "system") != 0;) {
@@ -180,7 +187,7 @@ static char *in_asdf(const char *root, const char *name, const char *cwd)
     Error ignored;
     AUTO_FREE char *local = read_nearest_setting(cwd, ".tool-versions");
     AUTO_FREE char *global =
-        place_home(&home, &ignored) == 0 ? read_setting(home, ".tool-versions") : NULL;
+        place_home(&home, &ignored) == 0 ? managers_read_setting(home, ".tool-versions") : NULL;
     AUTO_FREE char *both = xasprintf("%s\n%s", local ?: "", global ?: "");
 
     char *lines = both;
@@ -198,7 +205,7 @@ static char *in_asdf(const char *root, const char *name, const char *cwd)
 
 static char *in_volta(const char *root, const char *name)
 {
-    AUTO_FREE char *text = read_setting(root, "tools/user/platform.json");
+    AUTO_FREE char *text = managers_read_setting(root, "tools/user/platform.json");
     AUTO_BUF Buf version = {0};
     Span platform;
     Error ignored;
@@ -213,7 +220,7 @@ static char *in_nvm(const char *root, const char *name)
     AUTO_FREE char *aliases = path_join(root, "alias");
     AUTO_FREE char *version = xstrdup("default");
     for (int depth = 0; depth < MAX_ALIAS_DEPTH && !strstr(version, ".."); depth++) {
-        char *next = read_setting(aliases, version);
+        char *next = managers_read_setting(aliases, version);
         if (!next)
             break;
         next[strcspn(next, " \t\r\n")] = '\0';

@@ -10,6 +10,11 @@
  * such as ~/.local or /opt is never one.
  */
 char *managers_prefix_of(const char *path);
+/* Whether `folder`, which has no links, is of that kind, whatever was unpacked or planted in it. */
+bool managers_is_general(const char *folder);
+bool managers_is_conda(const char *folder);
+/* A small regular file's text, or NULL. */
+char *managers_read_setting(const char *folder, const char *name);
 /* Whether `folder`, which has no links, holds a manager's shims. */
 bool managers_is_shim_folder(const char *folder);
 /* The program that the shim `name` in `folder` would run from `cwd`; NULL to look further on. */

@@ -5,6 +5,7 @@ package_sources = files(
   'contents.c',
   'download.c',
   'entry.c',
+  'environment.c',
   'fetch_run.c',
   'fetch_setup.c',
   'install_scripts.c',

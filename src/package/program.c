@@ -14,6 +14,8 @@ static char *name_of_program(const char *program)
 {
     AUTO_FREE char *prefix = managers_prefix_of(program);
     AUTO_FREE char *folder = path_parent(program);
+    if (folder_has(folder, "../pyvenv.cfg"))
+        return name_of_file(program);
     if (prefix || path_beneath("/usr", program) || path_beneath(folder, "/bin") ||
         path_beneath(folder, "/sbin"))
         return name_make(path_name(program), NULL);

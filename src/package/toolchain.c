@@ -9,6 +9,7 @@
 #include "base/path.h"
 #include "base/places.h"
 #include "base/text.h"
+#include "package/environment.h"
 #include "package/locate.h"
 #include "package/managers.h"
 #include "package/script.h"
@@ -88,14 +89,75 @@ static char *follow_link(const char *path)
     return MOVE_PTR(whole);
 }
 
+static bool has_grant_beneath(const Policy *policy, const char *folder)
+{
+    for (size_t i = 0; i < policy->grant_count; i++)
+        if (path_beneath(folder, policy->grants[i].path))
+            return true;
+    return false;
+}
+
+/* Where the user has not left it to us to share a virtual environment, they may have a reason. */
+static int check_editables(const Policy *policy, const Environment *environment, bool is_needed,
+                           const Launch *launch, Error *err)
+{
+    AUTO_STRLIST StrList folders = {0};
+    AUTO_BUF Buf options = {0};
+    environment_editables(environment, &folders);
+    STRLIST_FOREACH (folder, &folders) {
+        if (is_visible(policy, launch, folder) || has_grant_beneath(policy, folder))
+            continue;
+        AUTO_FREE char *word = text_shell_word(folder);
+        buf_printf(&options, " --read %s", word);
+    }
+    if (options.size == 0)
+        return 0;
+    if (!is_needed) {
+        notice("%s has an editable install that the sandbox cannot see. If it is needed, add:%s",
+               environment->folder, options.data);
+        return 0;
+    }
+    (void)error_usage(err, -EACCES,
+                      "%s has an editable install, whose source the sandbox cannot see",
+                      environment->folder);
+    return error_fix(err, -EACCES, "To let it read that, add:%s", options.data);
+}
+
+static void share_environment(const Policy *policy, const Environment *environment, Launch *launch)
+{
+    environment_withhold(environment, launch);
+    if (!is_visible(policy, launch, environment->folder))
+        environment_share(environment, launch);
+}
+
+/* Shares the toolchain that holds `path`, if there is one. */
+static void share_toolchain(const Policy *policy, const char *path, Launch *launch)
+{
+    AUTO(environment_free) Environment environment = environment_of(path);
+    if (environment.kind) {
+        share_environment(policy, &environment, launch);
+    } else if (!system_shows(launch, path)) {
+        AUTO_FREE char *prefix = managers_prefix_of(path);
+        if (prefix && !managers_is_conda(prefix) && !is_visible(policy, launch, prefix))
+            system_share_prefix(launch, prefix);
+    }
+
+    AUTO_FREE char *spelled = NULL;
+    AUTO(environment_free) Environment base = {0};
+    if (environment.kind == ENVIRONMENT_VIRTUAL)
+        base = environment_base(&environment, &spelled);
+    if (base.kind) {
+        share_environment(policy, &base, launch);
+        bridge(policy, spelled, base.folder, launch);
+    }
+}
+
 /* Shows the guest each step from `program` to the file that it names. */
 static int show_program(const Policy *policy, const char *program, Launch *launch, Error *err)
 {
     AUTO_FREE char *path = xstrdup(program);
     for (int step = 0; step < MAX_LINKS; step++) {
-        AUTO_FREE char *prefix = managers_prefix_of(path);
-        if (prefix && !is_visible(policy, launch, prefix))
-            system_share_prefix(launch, prefix);
+        share_toolchain(policy, path, launch);
 
         AUTO_FREE char *target = follow_link(path);
         AUTO_FREE char *next = target ? locate_folder_of(target) : NULL;
@@ -136,30 +198,73 @@ static char *interpreter_of(const char *program)
     return size > 0 ? script_interpreter((Span){head, (size_t)size}) : NULL;
 }
 
+/* Python looks for pyvenv.cfg beside the path that it was started by, so all of that must lead on.
+ */
+static void bridge_interpreter(const Policy *policy, const char *spelled, const char *real,
+                               Launch *launch)
+{
+    AUTO_FREE char *spelled_top = path_absolute(spelled, "../..");
+    AUTO_FREE char *top = realpath(spelled_top, NULL);
+    AUTO(environment_free) Environment environment = environment_of(real);
+    if (top && environment.kind && strcmp(top, environment.folder) == 0)
+        bridge(policy, spelled_top, top, launch);
+    bridge(policy, spelled, real, launch);
+}
+
+/*
+ * Does what activating the environment of `program` would, if it has one. Its Python is shown even
+ * if no "#!" line names it: where a path is long or has spaces, installers go through /bin/sh.
+ */
+static int enter_environment(const Policy *policy, const char *program, Launch *launch, Error *err)
+{
+    AUTO(environment_free) Environment environment = environment_of(program);
+    AUTO_FREE char *real = environment.kind ? NULL : realpath(program, NULL);
+    if (real)
+        environment = environment_of(real);
+    bool is_virtual = environment.kind == ENVIRONMENT_VIRTUAL;
+    const char *variable = is_virtual ? "VIRTUAL_ENV" : "CONDA_PREFIX";
+    if (!environment.kind || strlist_get_variable(&launch->env, variable))
+        return 0;
+    strlist_take(&launch->env, xasprintf("%s=%s", variable, environment.folder));
+
+    AUTO_FREE char *folder = path_join(environment.folder, "bin");
+    AUTO_FREE char *python = path_join(folder, "python");
+    toolchain_add_to_path(launch, folder);
+    int r = is_virtual && access(python, X_OK) == 0 ? show_program(policy, python, launch, err) : 0;
+    if (r < 0)
+        return r;
+    bool is_needed = is_virtual && system_shows(launch, folder);
+    return check_editables(policy, &environment, is_needed, launch, err);
+}
+
 int toolchain_add(const Policy *policy, const char *program, Launch *launch, Error *err)
 {
     AUTO_FREE char *path = xstrdup(program);
     bool found_by_name = false;
     for (int depth = 0; depth <= MAX_INTERPRETERS; depth++) {
         int r = show_program(policy, path, launch, err);
+        if (r == 0)
+            r = enter_environment(policy, path, launch, err);
         if (r < 0)
             return r;
         AUTO_FREE char *folder = path_parent(path);
         AUTO_FREE char *prefix = managers_prefix_of(path);
-        if (prefix || found_by_name)
+        bool in_toolchain =
+            prefix || folder_has(folder, "../pyvenv.cfg") || folder_has(folder, "../conda-meta");
+        if (in_toolchain || found_by_name)
             toolchain_add_to_path(launch, folder);
 
         AUTO_FREE char *interpreter = interpreter_of(path);
         if (!interpreter)
             break;
         char *next = NULL;
-        r = locate_program(interpreter, policy->cwd, prefix ? folder : NULL, &next, err);
+        r = locate_program(interpreter, policy->cwd, in_toolchain ? folder : NULL, &next, err);
         if (r < 0)
             return error_wrap(err, r, "%s needs an interpreter", path);
         found_by_name = !strchr(interpreter, '/');
         if (!found_by_name) {
             AUTO_FREE char *spelled = path_absolute(policy->cwd, interpreter);
-            bridge(policy, spelled, next, launch);
+            bridge_interpreter(policy, spelled, next, launch);
         }
         free(path);
         path = next;

@@ -140,6 +140,106 @@ TEST(a_general_folder_is_never_a_toolchain)
     assert_false(shows(&launch, ".local/bin/node"));
 }
 
+static void put_venv(const char *folder, const char *base)
+{
+    AUTO_FREE char *settings = xasprintf("%s/pyvenv.cfg", folder);
+    AUTO_FREE char *text = xasprintf("version = 3.12\r\n Home =  %s/%s/bin \r\n", home, base);
+    AUTO_FREE char *python = xasprintf("%s/bin/python", folder);
+    AUTO_FREE char *module = xasprintf("%s/lib/python3.12/site-packages/server.py", folder);
+    put(settings, text);
+    put(python, "");
+    put(module, "");
+}
+
+TEST(a_virtual_environment_brings_its_base_and_nothing_around_them)
+{
+    put("apps/bin/python3.12", "");
+    put("apps/bin/other", "");
+    put("apps/lib/python3.12/os.py", "");
+    assert_int_equal(symlink("apps", "linked"), 0);
+    /* As after `python -m venv .` in a project. */
+    put_venv("app", "linked");
+    put("app/notes.txt", "");
+    put("app/lib/own.py", "");
+    put("app/pip.conf", "");
+    put("app/bin/server", "#!/bin/sh\n");
+    AUTO(launch_free) Launch launch = {0};
+    Error err;
+    assert_int_equal(resolve("app/bin/server", NULL, &launch, &err), 0);
+    assert_true(shows(&launch, "app/pyvenv.cfg") && shows(&launch, "app/lib/python3.12/x"));
+    assert_true(shows(&launch, "apps/lib/python3.12/os.py") && shows(&launch, "linked"));
+    assert_false(shows(&launch, "app/notes.txt") || shows(&launch, "app/lib/own.py"));
+    assert_false(shows(&launch, "app/pip.conf") || shows(&launch, "apps/bin/other"));
+    assert_non_null(strstr(strlist_get_variable(&launch.env, "PATH"), "/app/bin:"));
+}
+
+static void assert_shares_nothing_of(const char *line, const char *name)
+{
+    AUTO(launch_free) Launch launch = {0};
+    AUTO_FREE char *path = path_join(home, name);
+    Error err;
+    assert_int_equal(resolve(line, NULL, &launch, &err), 0);
+    for (size_t i = 0; i < launch.files.share_count; i++) {
+        AUTO_FREE char *source = realpath(launch.files.shares[i].source, NULL);
+        assert_false(path_beneath(source, path) || path_beneath(path, source));
+    }
+}
+
+TEST(a_planted_marker_or_link_shares_no_other_folder)
+{
+    put("private/bin/x", "");
+    put("private/python3.12/x", "");
+    put_venv("app/.venv", "private");
+    assert_int_equal(symlink("../../private", "app/.venv/share"), 0);
+    assert_int_equal(symlink("../../private", "app/.venv/lib64"), 0);
+    assert_int_equal(symlink("../../../private", "app/.venv/lib/python3.13"), 0);
+    AUTO_FREE char *line = xasprintf("%s/private\n%s\n", home, home);
+    put("app/.venv/lib/python3.12/site-packages/planted.pth", line);
+    assert_shares_nothing_of("app/.venv/bin/python", "private");
+
+    put("app/conda-meta/history", "");
+    put("app/src/main.py", "");
+    put("app/bin/server", "");
+    assert_shares_nothing_of("app/.venv/bin/python", "app/src");
+    assert_shares_nothing_of("app/bin/server", "app/src");
+    assert_needs("app/src/main.py", "app/src/main.py");
+
+    put(".local/lib/python3.12/os.py", "");
+    put_venv("app/.venv", ".local");
+    assert_shares_nothing_of("app/.venv/bin/python", ".local");
+    put_venv(".local", "private");
+    assert_needs(".local/bin/python", ".local");
+}
+
+TEST(a_conda_prefix_comes_without_its_settings_and_other_environments)
+{
+    put("app/.conda/conda-meta/history", "");
+    put("app/.conda/bin/python", "");
+    put("app/.conda/lib/libssl.so.3", "");
+    put("app/.conda/envs/other/bin/python", "");
+    put("app/.conda/pkgs/urls.txt", "");
+    AUTO(launch_free) Launch launch = {0};
+    Error err;
+    assert_int_equal(resolve("app/.conda/bin/python", NULL, &launch, &err), 0);
+    assert_true(shows(&launch, "app/.conda/lib/libssl.so.3"));
+    assert_false(shows(&launch, "app/.conda/envs") || shows(&launch, "app/.conda/pkgs"));
+    assert_false(shows(&launch, "app/.conda/conda-meta"));
+}
+
+TEST(an_editable_install_names_its_grant)
+{
+    put_venv("env", "none");
+    put("app/pyproject.toml", "");
+    put("app/src/server.py", "");
+    AUTO_FREE char *origin =
+        xasprintf("{\"dir_info\":{\"editable\":true},\"url\":\"file://%s/%%61pp\"}", home);
+    put("env/lib/python3.12/site-packages/app-1.dist-info/direct_url.json", origin);
+    assert_needs("env/bin/python -m server", "app");
+    AUTO_FREE char *line = xasprintf("import x\n%s/app/src\n", home);
+    put("env/lib/python3.12/site-packages/app.pth", line);
+    assert_needs("env/bin/python -m server", "app/src");
+}
+
 TEST(an_ungranted_script_names_its_project_but_never_the_home)
 {
     put("package.json", "");
@@ -245,6 +345,10 @@ int main(void)
         IN_HOME(node_is_found_under_nvm_when_path_lacks_it),
         IN_HOME(a_shim_selects_the_version_that_its_manager_would),
         IN_HOME(a_general_folder_is_never_a_toolchain),
+        IN_HOME(a_virtual_environment_brings_its_base_and_nothing_around_them),
+        IN_HOME(a_planted_marker_or_link_shares_no_other_folder),
+        IN_HOME(a_conda_prefix_comes_without_its_settings_and_other_environments),
+        IN_HOME(an_editable_install_names_its_grant),
         IN_HOME(an_ungranted_script_names_its_project_but_never_the_home),
         IN_HOME(scripts_of_one_file_name_are_different_servers),
         IN_HOME(a_command_that_cannot_run_has_a_shells_status),
