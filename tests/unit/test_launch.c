@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "launch/resolve.h"
 #include "package/entry.h"
 #include "package/install_scripts.h"
 #include "package/script.h"
