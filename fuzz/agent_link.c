@@ -62,6 +62,12 @@ static void on_exited(void *context, int status, bool out_of_memory)
     REQUIRE(status >= 0 && status < 256);
 }
 
+static void on_shortage(void *context, Shortage shortage)
+{
+    const Monitor *monitor = context;
+    REQUIRE(monitor->has_command && !monitor->exited && shortage < SHORTAGE_COUNT);
+}
+
 static void on_failure(void *context, const Error *cause)
 {
     Monitor *monitor = context;
@@ -95,7 +101,7 @@ static void give_order(Monitor *monitor, uint8_t choice)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static const AgentEvents EVENTS = {on_booted, on_awake,  on_started, on_parked,
-                                       on_stderr, on_exited, on_failure};
+                                       on_stderr, on_exited, on_failure, on_shortage};
     if (size == 0)
         return 0;
     AgentOrigin origin = data[0] % (AGENT_RESTORED_WITH_COMMAND + 1);

@@ -53,6 +53,19 @@ void data_watch_note_loaded(void);
 void data_watch_before_output(void);
 void data_watch_before_end(void);
 
+/* shortage.c */
+
+/* In the command's root, before it starts. */
+void shortage_watch_prepare(int upper_fd);
+/* `tell` is called on any thread. Returns a descriptor whose input calls for a look, or -1. */
+int shortage_watch_start(pid_t command, void (*tell)(Shortage shortage));
+/* Tells of each other process that was killed for memory since the last look, and what is full. */
+void shortage_look(void);
+/* The same, for each piece of the command's stderr. */
+void shortage_see_stderr(Span bytes);
+/* A last look. Returns whether the command has ended with `status` for lack of memory. */
+bool shortage_explains(int status);
+
 /* stdio_relay.c */
 
 /* Relays between the port and the command's pipes, which it takes over. Only once. */

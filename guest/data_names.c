@@ -18,7 +18,7 @@ static const char *const SCRATCH_FOLDERS[] = {
     "*cache",   "*cache[s_]*", "*[._-]tmp", "tmp",           "temp",        ".temp", "log",
     "logs",     "*[._-]logs",  ".npm",      ".yarn",         ".pnpm-store", ".bun",  ".node-gyp",
     ".cargo",   ".rustup",     ".venv",     "venv",          ".git",        ".pki",  ".dbus",
-    "crashpad", "configstore", "chromium",  "google-chrome", NULL,
+    "crashpad", "configstore", "chromium",  "google-chrome", "nssdb",       NULL,
 };
 static const char *const SCRATCH_FILES[] = {
     "*.log",

@@ -1,6 +1,5 @@
 /* The agent's loop: orders from the monitor, the command's stderr, and its end. */
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/reboot.h>
@@ -16,8 +15,8 @@ typedef struct {
     int ports[PORT_END];
     Buf orders;
     Command command;
-    int exit_fd;   /* see park_open_exit_pipe() */
-    int vmstat_fd; /* held, because the command may unmount /proc */
+    int exit_fd;     /* see park_open_exit_pipe() */
+    int shortage_fd; /* see shortage_watch_start() */
 } Agent;
 
 static int control_fd = -1;
@@ -42,6 +41,12 @@ static void tell_of_data(Span report)
     tell(CONTROL_DATA, report);
 }
 
+static void tell_of_shortage(Shortage shortage)
+{
+    uint32_t number = shortage;
+    tell(CONTROL_SHORTAGE, (Span){(const char *)&number, sizeof(number)});
+}
+
 static int launch_command(Agent *agent, Reader *payload, Error *err)
 {
     AUTO(guest_launch_free) GuestLaunch launch = {0};
@@ -52,6 +57,8 @@ static int launch_command(Agent *agent, Reader *payload, Error *err)
     AUTO_CLOSE int upper_fd = -1;
     if (r == 0)
         r = root_build(&launch, agent->ports[PORT_FILES], &upper_fd, err);
+    if (r == 0)
+        shortage_watch_prepare(upper_fd);
     if (r == 0 && launch.is_server)
         data_watch_start(MOVE_FD(upper_fd), strlist_get_variable(&launch.env, "HOME") ?: "/",
                          tell_of_data);
@@ -66,6 +73,7 @@ static int launch_command(Agent *agent, Reader *payload, Error *err)
     if (r < 0)
         return r;
     tell(CONTROL_STARTED, (Span){0});
+    agent->shortage_fd = shortage_watch_start(agent->command.pid, tell_of_shortage);
     if (why_offline)
         warn(why_offline);
     return 0;
@@ -143,17 +151,12 @@ static void relay_stderr(Agent *agent)
 {
     char bytes[CONTROL_MAX_TO_MONITOR_BYTES];
     ssize_t n = read(agent->command.stderr_fd, bytes, sizeof(bytes));
-    if (n > 0)
-        tell(CONTROL_STDERR, (Span){bytes, (size_t)n});
-    else
+    if (n <= 0) {
         close_fd(&agent->command.stderr_fd);
-}
-
-static bool memory_ran_out(const Agent *agent)
-{
-    AUTO_BUF Buf counters = {0};
-    return read_all(agent->vmstat_fd, 1 << 20, &counters) == 0 &&
-           !strstr(buf_span(&counters).data, "\noom_kill 0\n");
+        return;
+    }
+    tell(CONTROL_STDERR, (Span){bytes, (size_t)n});
+    shortage_see_stderr((Span){bytes, (size_t)n});
 }
 
 static void finish(Agent *agent, int status, int signal_for_the_rest)
@@ -172,7 +175,7 @@ static void finish(Agent *agent, int status, int signal_for_the_rest)
 
     AUTO_BUF Buf payload = {0};
     put_u32(&payload, (uint32_t)status);
-    put_u32(&payload, status == 128 + SIGKILL && memory_ran_out(agent));
+    put_u32(&payload, shortage_explains(status));
     tell(CONTROL_EXITED, buf_span(&payload));
 }
 
@@ -191,7 +194,7 @@ static void reap(Agent *agent, int signal_fd)
 
 int main(void)
 {
-    Agent agent = {.command.stderr_fd = -1, .exit_fd = -1};
+    Agent agent = {.command.stderr_fd = -1, .exit_fd = -1, .shortage_fd = -1};
     sigset_t children;
     sigemptyset(&children);
     sigaddset(&children, SIGCHLD);
@@ -208,7 +211,6 @@ int main(void)
         return reboot(RB_AUTOBOOT);
     }
     network_start(agent.ports[PORT_NET]);
-    agent.vmstat_fd = open("/proc/vmstat", O_RDONLY | O_CLOEXEC);
     control_fd = agent.ports[PORT_CONTROL];
     tell(CONTROL_BOOTED, (Span){0});
 
@@ -218,6 +220,7 @@ int main(void)
             {.fd = agent.command.stderr_fd, .events = POLLIN},
             {.fd = signal_fd, .events = POLLIN},
             {.fd = agent.exit_fd, .events = POLLIN},
+            {.fd = agent.shortage_fd, .events = POLLIN},
         };
         if (poll(ready, COUNT_OF(ready), -1) < 0)
             continue;
@@ -225,6 +228,8 @@ int main(void)
             read_orders(&agent);
         if (ready[1].revents && agent.command.stderr_fd >= 0)
             relay_stderr(&agent);
+        if (ready[4].revents)
+            shortage_look();
         if (ready[2].revents)
             reap(&agent, signal_fd);
         pid_t leaving;

@@ -16,6 +16,7 @@ guest_sources = files(
   'park.c',
   'renew.c',
   'root.c',
+  'shortage.c',
   'stdio_relay.c',
   'uncover.c',
 )

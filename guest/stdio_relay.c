@@ -49,8 +49,10 @@ static void send_output(void)
     ssize_t n = read(from_command_fd, frame.data, sizeof(frame.data));
     if (n < 0 && (errno == EAGAIN || errno == EINTR))
         return;
-    if (n > 0)
+    if (n > 0) {
         data_watch_before_output();
+        shortage_look();
+    }
     frame.header = n > 0 ? (FrameHeader){STDIO_DATA, (uint32_t)n} : (FrameHeader){STDIO_END, 0};
     port_write(stdio_fd, &frame, sizeof(frame.header) + frame.header.size);
     output_open = n > 0;

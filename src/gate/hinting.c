@@ -1,10 +1,49 @@
 #include "gate/hinting.h"
 
+#include <errno.h>
+
 #include "base/jspan.h"
+
+/* In the words of the C library, V8, Python and GNU's tools. */
+static const struct {
+    const char *words;
+    bool is_disk;
+} SIGNS[] = {
+    {"No space left on device", true},
+    {"no space left on device", true},
+    {"Cannot allocate memory", false},
+    {"JavaScript heap out of memory", false},
+    {"MemoryError", false},
+    {"memory exhausted", false},
+};
+
+static bool mentions(Span text, const char *words)
+{
+    return text.size > 0 && memmem(text.data, text.size, words, strlen(words));
+}
 
 bool hinting_applies(const Message *response)
 {
     return response->is_error || jspan_is_true(jspan_member(response->body, "isError"));
+}
+
+bool hinting_suspects(const Message *response, Span hints, Error *ret_hint)
+{
+    /* The monitor's advice on any shortage has this option. */
+    if (mentions(hints, "--memory"))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(SIGNS); i++) {
+        if (!mentions(response->body, SIGNS[i].words))
+            continue;
+        bool is_disk = SIGNS[i].is_disk;
+        error_record(ret_hint, is_disk ? -ENOSPC : -ENOMEM,
+                     "a call has failed, and speaks of a lack of %s", is_disk ? "space" : "memory");
+        error_advise(ret_hint, "%s",
+                     is_disk ? "If that was in the guest and outside its grants, raise --disk."
+                             : "If that was in the guest, raise --memory.");
+        return true;
+    }
+    return false;
 }
 
 Span hinting_add(const Message *response, Span hints, Buf *out)

@@ -209,7 +209,7 @@ static void pass_response(Relay *relay, Peer *from, Request *request, const Mess
     AUTO_BUF Buf hints = {0};
     AUTO_BUF Buf hinted = {0};
     if (from == relay->server && hinting_applies(message))
-        relay_get_hints(relay, request, &hints);
+        relay_explain_failure(relay, request, message, &hints);
     bool fits = hints.size > 0 && message->text.size < MCP_MAX_MESSAGE_BYTES / 2;
     Span body = fits ? hinting_add(message, buf_span(&hints), &hinted) : (Span){0};
     relay_record_answer(relay, request, message->is_error, body.data ? body : message->body);

@@ -1,6 +1,7 @@
 /* How a request goes on record, and how it ends without an answer. */
 #include "base/alloc.h"
 #include "base/jspan.h"
+#include "gate/hinting.h"
 #include "gate/relay_state.h"
 
 enum {
@@ -87,12 +88,39 @@ void relay_write_off(Relay *relay, Peer *debtor, const char *reason)
         debtor->gone = xstrdup(reason);
     if (debtor == relay->client)
         questions_give_up(&relay->questions);
-    for (Request *request; (request = pending_next(&debtor->owed, NULL));)
-        relay_fail_request(relay, debtor, request, RPC_INTERNAL_ERROR, reason);
+    for (Request *request; (request = pending_next(&debtor->owed, NULL));) {
+        AUTO_FREE char *text =
+            debtor == relay->server ? relay_add_hints(relay, request, reason) : xstrdup(reason);
+        relay_fail_request(relay, debtor, request, RPC_INTERNAL_ERROR, text);
+    }
 }
 
-void relay_get_hints(const Relay *relay, const Request *request, Buf *out)
+static void get_hints(const Relay *relay, const Request *request, Buf *out)
 {
     if (request->call > 0 && relay->host->report_get_hints)
         relay->host->report_get_hints(request->call, out);
+}
+
+void relay_explain_failure(const Relay *relay, const Request *request, const Message *response,
+                           Buf *out)
+{
+    get_hints(relay, request, out);
+    Error hint;
+    if (!relay->host->report_ask || !hinting_suspects(response, buf_span(out), &hint))
+        return;
+    AUTO_BUF Buf payload = {0};
+    AUTO_BUF Buf answer = {0};
+    put_error(&payload, &hint);
+    relay->host->report_ask(REPORT_HINT, buf_span(&payload), &answer);
+    buf_truncate(out, 0);
+    get_hints(relay, request, out);
+}
+
+char *relay_add_hints(const Relay *relay, const Request *request, const char *reason)
+{
+    AUTO_BUF Buf hints = {0};
+    get_hints(relay, request, &hints);
+    for (char *at = hints.data; at && (at = strchr(at, '\n'));)
+        *at = ' ';
+    return xasprintf("%s%s%s", reason, hints.size > 0 ? " " : "", hints.data ?: "");
 }

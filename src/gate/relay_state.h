@@ -19,6 +19,7 @@ struct Relay {
     uint64_t call_count;
     unsigned notice_count;
     bool client_has_asked;
+    bool told_of_timeout;
 };
 
 static inline Peer *opposite(const Relay *relay, const Peer *peer)
@@ -35,7 +36,11 @@ void relay_judge_request(Relay *relay, Peer *from, Request *request, const Messa
 uint64_t relay_record_request(Relay *relay, const Peer *from, const Message *message,
                               const char *denial);
 void relay_record_answer(Relay *relay, const Request *request, bool is_error, Span body);
-void relay_get_hints(const Relay *relay, const Request *request, Buf *out);
+/* Fills an empty `out` with the hints for a response that is a failure. */
+void relay_explain_failure(const Relay *relay, const Request *request, const Message *response,
+                           Buf *out);
+/* Returns the caller's own line of `reason` and the hints for a request that gets no answer. */
+char *relay_add_hints(const Relay *relay, const Request *request, const char *reason);
 void relay_answer_error(Peer *asker, Batch *batch, Span id, int code, const char *text);
 /* Frees a request that has ended. */
 void relay_forget(Relay *relay, Peer *debtor, Request *request);

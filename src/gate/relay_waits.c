@@ -1,4 +1,6 @@
 /* Requests that wait: for an answer until their time is up, or for a guard to let them go on. */
+#include <errno.h>
+
 #include "base/alloc.h"
 #include "base/text.h"
 #include "gate/relay_state.h"
@@ -21,24 +23,27 @@ static uint64_t deadline_us(const Relay *relay, const Request *request)
 
 static void time_out(Relay *relay, Request *request)
 {
+    bool admitted = request->passage->admitted;
     AUTO_BUF Buf cancellation = {0};
-    if (request->kind != WAIT_HANDSHAKE && request->passage->admitted)
+    if (request->kind != WAIT_HANDSHAKE && admitted)
         buf_printf(&cancellation,
                    "{\"jsonrpc\":\"2.0\",\"method\":\"notifications/cancelled\","
                    "\"params\":{\"requestId\":%s,\"reason\":\"timed out\"}}",
                    request->id.data);
-    AUTO_BUF Buf hints = {0};
-    relay_get_hints(relay, request, &hints);
-    for (char *at = hints.data; at && (at = strchr(at, '\n'));)
-        *at = ' ';
-    AUTO_FREE char *text =
-        xasprintf("%s within %g s. To give it longer, raise --timeout.%s%s",
-                  request->passage->admitted ? "the server did not answer"
-                                             : "this request did not get its turn or approval",
-                  (double)relay->timeout_ms / 1000, hints.size > 0 ? " " : "", hints.data ?: "");
+    Error cause;
+    error_record(&cause, -ETIMEDOUT, "%s within %g s",
+                 admitted ? "the server did not answer"
+                          : "this request did not get its turn or approval",
+                 (double)relay->timeout_ms / 1000);
+    error_advise(&cause, "To give it longer, raise --timeout.");
+    AUTO_FREE char *reason = xasprintf("%s. %s", cause.text, cause.fix);
+    AUTO_FREE char *text = relay_add_hints(relay, request, reason);
     relay_fail_request(relay, relay->server, request, RPC_TIMED_OUT, text);
     if (cancellation.size > 0)
         peer_send(relay->server, buf_span(&cancellation), true);
+    /* A client may show the error to its model alone. */
+    if (admitted && !MOVE_VALUE(relay->told_of_timeout, true))
+        relay->host->report_notice(&cause);
 }
 
 static uint64_t expire_requests(Relay *relay)

@@ -10,7 +10,8 @@
 #include "wire/report.h"
 
 #define BIT(type) (1U << (type))
-#define FROM_A_COMMAND (BIT(CONTROL_STDERR) | BIT(CONTROL_DATA) | BIT(CONTROL_EXITED))
+#define FROM_A_COMMAND \
+    (BIT(CONTROL_STDERR) | BIT(CONTROL_DATA) | BIT(CONTROL_SHORTAGE) | BIT(CONTROL_EXITED))
 
 struct AgentLink {
     Channel *channel;
@@ -61,6 +62,15 @@ static int take_data(AgentLink *link, Reader *payload)
     return 0;
 }
 
+static int take_shortage(AgentLink *link, Reader *payload)
+{
+    Shortage shortage = reader_below(payload, SHORTAGE_COUNT);
+    if (reader_finish(payload) < 0)
+        return -EBADMSG;
+    link->events->on_shortage(link->context, shortage);
+    return 0;
+}
+
 static int on_message(void *context, uint32_t type, Reader *payload)
 {
     AgentLink *link = context;
@@ -74,6 +84,8 @@ static int on_message(void *context, uint32_t type, Reader *payload)
     }
     if (type == CONTROL_DATA)
         return take_data(link, payload);
+    if (type == CONTROL_SHORTAGE)
+        return take_shortage(link, payload);
     if (type == CONTROL_FAILED || type == CONTROL_EXITED)
         return take_ending(link, type, payload);
 

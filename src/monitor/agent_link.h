@@ -15,6 +15,7 @@ typedef struct {
     /* After this the guest is not heard any more. */
     void (*on_exited)(void *context, int status, bool out_of_memory);
     void (*on_failure)(void *context, const Error *cause);
+    void (*on_shortage)(void *context, Shortage shortage);
 } AgentEvents;
 
 typedef enum {

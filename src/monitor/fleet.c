@@ -3,8 +3,8 @@
 #include <errno.h>
 
 #include "base/alloc.h"
-#include "base/text.h"
 #include "base/timer.h"
+#include "monitor/shortage.h"
 
 enum {
     /* For an answer that a call's server wrote just before it exited. */
@@ -97,11 +97,8 @@ static void on_exited(void *context, int status, bool out_of_memory)
     Error cause;
     error_record(&cause, -ECHILD, "the %s exited with status %d",
                  fleet->plan->is_server ? "server" : "command", status);
-    if (out_of_memory) {
-        AUTO_FREE char *more = text_size(fleet->plan->policy->memory_bytes * 2);
-        error_record(&cause, -ENOMEM, "the guest ran out of memory");
-        error_advise(&cause, "To give it more, add: --memory %s", more);
-    }
+    if (out_of_memory)
+        shortage_describe(SHORTAGE_MEMORY, fleet->plan->policy, &cause);
     cause.status = status;
     if (slot->number == 0) {
         fleet->events->on_exited(fleet->context, &cause);

@@ -1,4 +1,4 @@
-/* A session's explanations of what was denied: for the user once, and for the calls that fail. */
+/* Explanations of what was denied or ran out: for the user once, and for the calls that fail. */
 #pragma once
 #include "monitor/console.h"
 

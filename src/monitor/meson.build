@@ -23,6 +23,7 @@ monitor_sources = files(
   'sandbox.c',
   'sandbox_climb.c',
   'session.c',
+  'shortage.c',
   'supervisor.c',
   'timing.c',
   'worker.c',

@@ -10,6 +10,7 @@
 
 #include "base/alloc.h"
 #include "monitor/sandbox_state.h"
+#include "monitor/shortage.h"
 #include "monitor/timing.h"
 
 enum {
@@ -224,6 +225,14 @@ static void on_stderr(void *context, Span bytes)
         agent_link_pause(sandbox->agent, true);
 }
 
+static void on_shortage(void *context, Shortage shortage)
+{
+    const Sandbox *sandbox = context;
+    Error hint;
+    shortage_describe(shortage, sandbox->plan->policy, &hint);
+    hints_add(sandbox->commons->hints, &hint, record_last_call(sandbox->commons->record));
+}
+
 static void on_exited(void *context, int status, bool out_of_memory)
 {
     Sandbox *sandbox = context;
@@ -285,5 +294,5 @@ int sandbox_take_files_message(void *context, uint32_t type, Reader *payload)
 }
 
 const MachineEvents SANDBOX_MACHINE_EVENTS = {on_running, on_stopped, sandbox_fail_machine};
-const AgentEvents SANDBOX_AGENT_EVENTS = {on_booted, on_awake,  on_started,          on_parked,
-                                          on_stderr, on_exited, sandbox_fail_machine};
+const AgentEvents SANDBOX_AGENT_EVENTS = {on_booted, on_awake,  on_started,           on_parked,
+                                          on_stderr, on_exited, sandbox_fail_machine, on_shortage};

@@ -32,7 +32,15 @@ typedef enum {
     CONTROL_PARKED,  /* a u32 ParkOutcome. In any case it waits for CONTROL_WAKE. */
     /* A list of the files in the throwaway layer that look like data, in place of any earlier. */
     CONTROL_DATA,
+    CONTROL_SHORTAGE, /* a u32 Shortage. It comes before the output that may tell of its effect. */
 } ControlType;
+
+typedef enum {
+    SHORTAGE_MEMORY, /* the kernel has killed a process other than the command */
+    SHORTAGE_DISK,
+    SHORTAGE_SHARED_MEMORY,
+    SHORTAGE_COUNT,
+} Shortage;
 
 typedef enum {
     PARK_REFUSED, /* its processes cannot be saved */

@@ -62,6 +62,11 @@ static void on_exited(void *log, int status, bool out_of_memory)
     buf_printf(log, "exited:%d,%d ", status, out_of_memory);
 }
 
+static void on_shortage(void *log, Shortage shortage)
+{
+    buf_printf(log, "shortage:%d ", shortage);
+}
+
 static void on_failure(void *log, const Error *cause)
 {
     buf_add_text(log, "failure ");
@@ -81,7 +86,7 @@ static int hang_up(void **state)
 static void link_up(AgentOrigin origin)
 {
     static const AgentEvents EVENTS = {on_booted, on_awake,  on_started, on_parked,
-                                       on_stderr, on_exited, on_failure};
+                                       on_stderr, on_exited, on_failure, on_shortage};
     hang_up(NULL);
     int fd;
     assert_int_equal(sys_socketpair(&fd, &guest_fd), 0);
@@ -134,7 +139,8 @@ static bool is_in_turn(Phase phase, uint32_t type)
            (type == CONTROL_AWAKE && phase == WAKING) ||
            (type == CONTROL_STARTED && phase == LAUNCHING) ||
            (type == CONTROL_PARKED && phase == PARKING) ||
-           ((type == CONTROL_STDERR || type == CONTROL_EXITED) && phase >= RUNNING);
+           ((type == CONTROL_STDERR || type == CONTROL_EXITED || type == CONTROL_SHORTAGE) &&
+            phase >= RUNNING);
 }
 
 TEST(each_message_is_taken_in_its_turn_and_in_no_other)
@@ -143,7 +149,8 @@ TEST(each_message_is_taken_in_its_turn_and_in_no_other)
         for (uint32_t type = 0; type < 64; type++) {
             reach(phase);
             Span payload = WORDS(0, 0);
-            payload.size = type == CONTROL_EXITED ? 8 : type == CONTROL_PARKED ? 4 : 0;
+            bool has_word = type == CONTROL_PARKED || type == CONTROL_SHORTAGE;
+            payload.size = type == CONTROL_EXITED ? 8 : has_word ? 4 : 0;
             const char *seen = say(type, payload);
             if (!seen[0] || (strcmp(seen, "failure ") != 0) != is_in_turn(phase, type))
                 fail_msg("message %u in phase %u led to \"%s\"", type, phase, seen);
@@ -191,6 +198,7 @@ TEST(a_malformed_message_is_a_failure)
         {PARKING, CONTROL_PARKED, WORDS(3)},       {PARKING, CONTROL_PARKED, WORDS(1, 0)},
         {RUNNING, CONTROL_EXITED, WORDS(0)},       {RUNNING, CONTROL_EXITED, WORDS(256, 0)},
         {RUNNING, CONTROL_EXITED, WORDS(0, 2)},    {RUNNING, CONTROL_EXITED, WORDS(0, 0, 0)},
+        {RUNNING, CONTROL_SHORTAGE, NOTHING},      {RUNNING, CONTROL_SHORTAGE, WORDS(3)},
         {LAUNCHING, CONTROL_FAILED, WORDS(1, 99)}, {LAUNCHING, CONTROL_FAILED, WORDS(1, 4, 0, 0)},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {

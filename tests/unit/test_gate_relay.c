@@ -436,7 +436,7 @@ TEST(time_limits_count_from_the_start_and_spare_what_blocks_by_design)
     EXPECT("");
     clock_us = 62000000;
     assert_int_equal(relay_expire(relay), 63999999);
-    EXPECT("error 3 -32001\nclient 3 -32001\n");
+    EXPECT("error 3 -32001\nclient 3 -32001\nnotice\n");
     clock_us = 99000000;
     assert_int_equal(relay_expire(relay), RELAY_NEVER);
     server_says("{@,'id':4,'result':0}\n");

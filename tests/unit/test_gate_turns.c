@@ -47,7 +47,8 @@ TEST(a_grant_ends_with_a_cancellation_a_timeout_or_a_bad_response)
     EXPECT_TRACE("call\ngrant\nserver\nwithdraw\nerror 1\nserver {@,'method':'notif");
     CALL(2, "get", "");
     rig_wait_ms(1000);
-    EXPECT_TRACE("call\ngrant\nserver\nwithdraw\nerror 2\nclient\nserver");
+    EXPECT_TRACE(
+        "call\ngrant\nserver\nwithdraw\nerror 2\nclient\nserver\nnotice the server did not");
     CALL(3, "get", "");
     RESULT(3, "{'a':1,'a':2}");
     EXPECT_TRACE("call\ngrant\nserver\nwithdraw\nerror 3\nclient");
@@ -82,7 +83,7 @@ TEST(a_waiting_call_is_unknown_to_the_server)
     EXPECT_TRACE("deny get");
     CALL(3, "plain", "");
     rig_wait_ms(1000);
-    EXPECT_TRACE("withdraw\nerror 1\nclient\nserver\ndeny plain\nclient {@,'id':3,'error'");
+    EXPECT_TRACE("withdraw\nerror 1\nclient\nserver\nnotice\ndeny plain\nclient {@,'id':3,'error'");
 }
 
 static void start_task(void)
