@@ -1,6 +1,6 @@
 /*
- * Untrusted archives: tar, plain or compressed, and zip. fourwalls-unpack reads them in a jail whose
- * root holds the one folder that they go to.
+ * Untrusted archives: tar, plain or compressed, and zip. fourwalls-unpack reads them in a jail
+ * whose root holds the one folder that they go to.
  *
  * A whole archive is refused for one entry that has "..", an absolute name, a link that leads out,
  * a way through a link, a device or the like, and for growing past a limit. Nothing gets a set-id
@@ -12,11 +12,12 @@
 #include "base/error.h"
 
 typedef enum {
-    UNPACK_CHECK, /* writes nothing; refuses what UNPACK_FILES would */
-    UNPACK_FILES,
+    UNPACK_CHECK, /* writes nothing; refuses what UNPACK_FILES would of each item by itself */
+    UNPACK_FILES, /* modes become 0644 or 0755; a link must stay within the item's own folder */
     /*
-     * An OCI layer, over what the folder holds, with its whiteouts. The folder is a root: a link may
-     * be absolute and means that root, and what is in /dev is left out.
+     * An OCI layer, over what the folder holds, with its whiteouts. The folder is a root: a link
+     * may be absolute and means that root, and what is in /dev is left out. Each call first lists
+     * the folder, so give all layers to one.
      */
     UNPACK_LAYER,
 } UnpackMode;
@@ -32,8 +33,9 @@ typedef struct {
 
 /*
  * Unpacks the items in order into `folder`, which exists and has no links in its path (NULL for
- * UNPACK_CHECK). Blocks. After a failure the folder holds some of them. A digest that differs gives
- * -EKEYREJECTED.
+ * UNPACK_CHECK). Blocks, and shows progress if it takes long. After a failure the folder holds some
+ * of them, and is fit only for removal. A digest that differs gives -EKEYREJECTED, a forbidden
+ * entry -EPERM, a limit -EFBIG, and a damaged archive -EBADMSG.
  */
 int unpack_archives(UnpackMode mode, const UnpackItem *items, size_t count, const char *folder,
                     Error *err);
