@@ -18,6 +18,7 @@ base_sources = base_core_sources + files(
   'jspan.c',
   'jspan_check.c',
   'pem.c',
+  'pem_hosts.c',
   'percent.c',
   'places.c',
   'prompt.c',

@@ -37,6 +37,15 @@ int sys_open_canonical(const char *path, int flags)
     return open_resolving(AT_FDCWD, path, flags, 0, RESOLVE_NO_SYMLINKS);
 }
 
+int sys_open_in_root(int root_fd, const char *path, int flags)
+{
+    /* A rename anywhere on this host makes the kernel give up on a "..". */
+    int r = -EAGAIN;
+    for (int tries = 0; r == -EAGAIN && tries < 100; tries++)
+        r = open_resolving(root_fd, path, flags, 0, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS);
+    return r;
+}
+
 int sys_chmod_name(int folder_fd, const char *name, mode_t mode)
 {
     /* Newer than the headers that we build with, and the same on every architecture. */

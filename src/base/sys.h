@@ -10,6 +10,8 @@ int sys_status(long result);
 int sys_open_beneath(int folder_fd, const char *path, int flags, mode_t mode);
 /* Opens an absolute path that must hold no symbolic link. O_CLOEXEC is implied. */
 int sys_open_canonical(const char *path, int flags);
+/* Opens `path` as if `root_fd` were the root, for its links and ".." too. O_CLOEXEC is implied. */
+int sys_open_in_root(int root_fd, const char *path, int flags);
 /* Follows no link, except before Linux 6.6, where the caller must have seen that it is none. */
 int sys_chmod_name(int folder_fd, const char *name, mode_t mode);
 /* Reads the link that the O_PATH `fd` stands for into PATH_MAX bytes, with a NUL. Returns 0. */
