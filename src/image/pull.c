@@ -1,0 +1,167 @@
+#include "image/pull.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/listing.h"
+#include "base/path.h"
+#include "base/sys.h"
+#include "image/skopeo.h"
+#include "package/json.h"
+#include "unpack/unpack.h"
+
+#define UPDATE_FIX "If the image was meant to change, `fourwalls prepare --update` moves to it."
+
+/* In the folder of downloads. */
+#define COPY "copy"
+#define SCRATCH "scratch"
+#define LAYOUT "layout" /* what an archive holds */
+
+static const char *blob_name(const char *digest)
+{
+    return digest + strlen(DIGEST_PREFIX);
+}
+
+static int refuse_change(const char *what, const char *digest, Error *err)
+{
+    error_record(err, -EKEYREJECTED, "%s does not match the digest %s", what, digest);
+    return error_fix(err, -EKEYREJECTED, UPDATE_FIX);
+}
+
+/* `digest` may be NULL. */
+static int read_blob(int folder_fd, const char *name, const char *what, const char *digest,
+                     Buf *out, Error *err)
+{
+    int r = json_read_beneath(folder_fd, name, out);
+    if (r == -EFBIG || out->size > IMAGE_MAX_JSON_BYTES)
+        return error_set(err, -EFBIG, "%s is over the limit of 4M", what);
+    if (r < 0)
+        return error_sys(err, r, "cannot read %s", what);
+    AUTO_FREE char *found = image_digest_of(buf_span(out));
+    return digest && strcmp(found, digest) != 0 ? refuse_change(what, digest, err) : 0;
+}
+
+static int read_image(const char *blobs, const char *manifest_name, const char *digest,
+                      PulledImage *image, Error *err)
+{
+    pulled_image_free(image);
+    AUTO_CLOSE int fd = sys_open_canonical(blobs, O_PATH | O_DIRECTORY);
+    if (fd < 0)
+        return error_sys(err, fd, "cannot open %s", blobs);
+    AUTO_BUF Buf text = {0};
+    int r = read_blob(fd, manifest_name, "its manifest", digest, &text, err);
+    if (r == 0)
+        r = image_manifest_parse(buf_span(&text), &image->manifest, err);
+    if (r < 0)
+        return r;
+    image->digest = image_digest_of(buf_span(&text));
+    image->blobs = xstrdup(blobs);
+    const char *config = image->manifest.config;
+    return read_blob(fd, blob_name(config), "its configuration", config, &image->config, err);
+}
+
+static int make_empty(const char *folder, Error *err)
+{
+    int r = tree_remove(AT_FDCWD, folder);
+    if (r == 0)
+        r = folder_make(AT_FDCWD, folder, 0700);
+    return r < 0 ? error_sys(err, r, "cannot make the folder %s", folder) : 0;
+}
+
+/*
+ * Our own unpacker goes first, so that every archive meets the same limits. An OCI archive is a
+ * folder from then on; skopeo reads Docker's kind only as it is.
+ */
+static int open_archive(ImageOrigin *from, char *layout, Error *err)
+{
+    const UnpackItem item = {.file = from->place, .label = from->place};
+    if (from->kind == IMAGE_IN_DOCKER_ARCHIVE)
+        return unpack_archives(UNPACK_CHECK, &item, 1, NULL, err);
+    int r = make_empty(layout, err);
+    if (r == 0)
+        r = unpack_archives(UNPACK_FILES, &item, 1, layout, err);
+    if (r < 0)
+        return r;
+    AUTO_FREE char *dockers = path_join(layout, "manifest.json");
+    if (from->kind == IMAGE_IN_SOME_ARCHIVE && lstat(dockers, &(struct stat){0}) == 0) {
+        from->kind = IMAGE_IN_DOCKER_ARCHIVE;
+        return make_empty(layout, err);
+    }
+    from->kind = IMAGE_IN_FOLDER;
+    from->place = layout;
+    return 0;
+}
+
+/* skopeo finds only what a folder's index names, and that may have moved on. */
+static int read_from_folder(const char *folder, const char *digest, PulledImage *image, Error *err)
+{
+    AUTO_FREE char *blobs = path_join(folder, "blobs/sha256");
+    if (folder_has(blobs, blob_name(digest)))
+        return read_image(blobs, blob_name(digest), digest, image, err);
+    error_record(err, -ENOENT, "it no longer holds the locked image %s", digest);
+    return error_fix(err, -ENOENT, UPDATE_FIX);
+}
+
+int image_pull(const Policy *policy, const ImageOrigin *origin, const char *digest,
+               const char *downloads, PulledImage *image, Error *err)
+{
+    AUTO_FREE char *copy = path_join(downloads, COPY);
+    AUTO_FREE char *scratch = path_join(downloads, SCRATCH);
+    AUTO_FREE char *layout = path_join(downloads, LAYOUT);
+    /* skopeo writes the manifest after the blobs. */
+    if (digest && read_image(copy, SKOPEO_MANIFEST, digest, image, err) == 0)
+        return 0;
+
+    ImageOrigin from = *origin;
+    AUTO_FREE char *pinned = digest ? xasprintf("@%s", digest) : NULL;
+    int r = 0;
+    if (from.kind == IMAGE_IN_REGISTRY)
+        from.choice = pinned ?: from.choice;
+    else if (from.kind != IMAGE_IN_FOLDER)
+        r = open_archive(&from, layout, err);
+    if (r == 0 && digest && from.kind == IMAGE_IN_FOLDER)
+        return read_from_folder(from.place, digest, image, err);
+    if (r == 0)
+        r = make_empty(copy, err);
+    if (r == 0)
+        r = make_empty(scratch, err);
+    if (r == 0)
+        r = skopeo_copy(policy, &from, copy, scratch, err);
+    (void)tree_remove(AT_FDCWD, layout);
+    return r < 0 ? r : read_image(copy, SKOPEO_MANIFEST, digest, image, err);
+}
+
+static int check_plain_file(const char *path, const char *label, Error *err)
+{
+    struct stat st;
+    if (lstat(path, &st) < 0)
+        return error_sys(err, -errno, "cannot find %s at %s", label, path);
+    return S_ISREG(st.st_mode) ? 0 : error_set(err, -EINVAL, "%s is not a plain file", path);
+}
+
+int image_unpack(const PulledImage *image, const char *root, Error *err)
+{
+    const StrList *layers = &image->manifest.layers;
+    AUTO_FREE UnpackItem *items = xcalloc(layers->count + 1, sizeof(*items));
+    AUTO_STRLIST StrList files = {0};
+    AUTO_STRLIST StrList labels = {0};
+    int r = 0;
+    for (size_t i = 0; r == 0 && i < layers->count; i++) {
+        strlist_take(&files, path_join(image->blobs, blob_name(layers->items[i])));
+        strlist_take(&labels, xasprintf("layer %zu", i + 1));
+        items[i] = (UnpackItem){files.items[i], labels.items[i], layers->items[i]};
+        r = check_plain_file(items[i].file, items[i].label, err);
+    }
+    return r < 0 ? r : unpack_archives(UNPACK_LAYER, items, layers->count, root, err);
+}
+
+void pulled_image_free(PulledImage *image)
+{
+    free(MOVE_PTR(image->digest));
+    image_manifest_free(&image->manifest);
+    buf_free(&image->config);
+    free(MOVE_PTR(image->blobs));
+}
