@@ -1,11 +1,12 @@
 // The README's example, with a mock in GitHub's place.
 import { test } from "node:test";
 
+import { documented } from "./documented.mjs";
 import { proveTokenServer } from "./token-servers.mjs";
 
 test("server-github works with a token that it never sees", (t) =>
   proveTokenServer(t, {
-    command: ["npx", "-y", "@modelcontextprotocol/server-github@2025.4.8"],
+    ...documented("server-github"),
     variable: "GITHUB_PERSONAL_ACCESS_TOKEN",
     prefix: "ghp_",
     host: "api.github.com",

@@ -8,12 +8,12 @@ import { assertSecretIsInNoFile, assertSecretIsOnlyInTheBroker } from "./search.
 import { newToken } from "./traffic.mjs";
 
 /**
- * The server is `command` with `options`, and reads its token, which starts with `prefix`, from
- * `variable`. `call` must make a request for `url` at `host`, and show the `text` that the mock
- * puts into `reply(text)`. Any `check(request, placeholder)` sees what the mock received.
+ * The server is `command`. Its `options` grant the token in `variable`, which starts with `prefix`.
+ * `call` must make a request for `url` at `host`, and show the `text` that the mock puts into
+ * `reply(text)`. Any `check(request, placeholder)` sees what the mock received.
  */
 export async function proveTokenServer(t, server) {
-  const { command, options = [], variable, prefix, host, call, url, reply, check } = server;
+  const { command, options, variable, prefix, host, call, url, reply, check } = server;
   const home = new Home();
   let token = newToken(prefix);
   // It says the token back, as an API's error messages may.
@@ -24,7 +24,7 @@ export async function proveTokenServer(t, server) {
   });
   const plain = newToken("plain-");
   const words = [
-    ...["run", "--secret", `${variable}@${host}`, "--env", `PLAIN=${plain}`],
+    ...["run", "--env", `PLAIN=${plain}`],
     ...[...api.options(host), ...options, "--", ...command],
   ];
 

@@ -4,12 +4,12 @@ import fs from "node:fs";
 import path from "node:path";
 import { before, test } from "node:test";
 
+import { documented } from "../e2e/documented.mjs";
 import { Home, assertStatus, filesIn, textOf, track } from "../e2e/harness.mjs";
 import { Authority, startTcp } from "../e2e/mocks.mjs";
 
 const VERSIONS = "/usr/lib/postgresql";
 const BIN = path.join(VERSIONS, String(Math.max(...fs.readdirSync(VERSIONS))), "bin");
-const SERVER = ["npx", "-y", "@modelcontextprotocol/server-postgres@0.6.2"];
 const NAME = "db.example.com";
 
 // SASLprep changes the numeral and the soft hyphen, and a URL could not hold the rest as it is.
@@ -76,10 +76,8 @@ function assertNoPasswordIn(home) {
 test("server-postgres queries a database whose password it never has", async () => {
   const home = new Home();
   const where = `localhost:${ports.tls}`;
-  const command = [...SERVER, `postgresql://app:{{PGPASSWORD}}@${where}/postgres`];
-  const client = await home.connect(["run", "--secret", `PGPASSWORD@${where}`, "--", ...command], {
-    env: { PGPASSWORD: PASSWORD },
-  });
+  const { args } = documented("server-postgres", { "localhost:5432": where });
+  const client = await home.connect(args, { env: { PGPASSWORD: PASSWORD } });
   const sql = "select 6*7 as n, user, ssl from pg_stat_ssl where pid = pg_backend_pid()";
   const result = await client.callTool({ name: "query", arguments: { sql } });
   assert.deepEqual(JSON.parse(textOf(result)), [{ n: 42, user: "app", ssl: true }]);

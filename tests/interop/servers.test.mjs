@@ -6,6 +6,7 @@ import { pathToFileURL } from "node:url";
 
 import { ListRootsRequestSchema } from "@modelcontextprotocol/sdk/types.js";
 
+import { documented } from "../e2e/documented.mjs";
 import { Home, SERVERS, assertStatus, textOf } from "../e2e/harness.mjs";
 
 const call = (name, args) => (client) => client.callTool({ name, arguments: args });
@@ -53,9 +54,10 @@ test("server-everything answers the same inside", async (t) => {
     argument: { name: "department", value: "E" },
   };
 
+  const line = documented("server-everything");
   const client = await compare(t, home, {
-    command: SERVERS.everything,
-    grants: ["--read", project, "--env", "GRANTED=yes"],
+    command: line.command,
+    grants: [...line.options, "--read", project, "--env", "GRANTED=yes"],
     options: {
       env: { NOT_GRANTED: "host-only" },
       capabilities: { roots: {} },
@@ -92,8 +94,9 @@ test("server-filesystem answers the same inside", async (t) => {
   const edits = [{ oldText: "two", newText: "three" }];
 
   const client = await compare(t, home, {
-    command: [...SERVERS.filesystem, home.at("documents")],
-    grants: ["--write", at(".")],
+    // The server is told of more than it is granted.
+    command: documented("server-filesystem", { "~/project": home.at("documents") }).command,
+    grants: documented("server-filesystem", { "~/project": at(".") }).options,
     reset() {
       fs.rmSync(at("."), { recursive: true, force: true });
       home.write(at("a.txt"), "alpha \u00e4\n");
@@ -135,7 +138,7 @@ test("server-memory answers the same inside", async (t) => {
   const home = new Home();
   const folder = home.at("memory");
   const file = home.at("memory/graph.jsonl");
-  const grants = ["--keep", folder, "--env", "MEMORY_FILE_PATH"];
+  const { command, options: grants } = documented("server-memory", { "/data": folder });
   const options = { env: { MEMORY_FILE_PATH: file } };
   const entities = ["Ada", "Charles"].map((name) => ({
     name,
@@ -145,7 +148,7 @@ test("server-memory answers the same inside", async (t) => {
   const relations = [{ from: "Ada", to: "Charles", relationType: "writes to" }];
 
   const client = await compare(t, home, {
-    command: SERVERS.memory,
+    command,
     grants,
     options,
     reset() {
@@ -165,8 +168,7 @@ test("server-memory answers the same inside", async (t) => {
   await client.close();
 
   const readGraph = async (...args) => {
-    const command = ["call", "read_graph", ...args, "--", ...SERVERS.memory];
-    const result = await home.fourwalls(command, options);
+    const result = await home.fourwalls(["call", "read_graph", ...args, "--", ...command], options);
     assertStatus(result, 0);
     return JSON.parse(result.stdout);
   };
@@ -187,9 +189,10 @@ test("mcp-server-commands answers the same inside", async (t) => {
   const run = (command) => call("run_command", { command });
   home.write("project/words.txt", "pear\napple\npear\n");
 
+  const line = documented("mcp-server-commands", { "~/project": project });
   const client = await compare(t, home, {
-    command: SERVERS.commands,
-    grants: ["--read", project],
+    command: line.command,
+    grants: line.options,
     options: { cwd: project },
     steps: [
       ["handshake", handshake, /commands/],

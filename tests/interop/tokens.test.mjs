@@ -2,12 +2,12 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
+import { documented } from "../e2e/documented.mjs";
 import { proveTokenServer } from "../e2e/token-servers.mjs";
 
 test("server-slack works with a token that it never sees", (t) =>
   proveTokenServer(t, {
-    command: ["npx", "-y", "@modelcontextprotocol/server-slack@2025.4.25"],
-    options: ["--env", "SLACK_TEAM_ID=T0123"],
+    ...documented("server-slack"),
     variable: "SLACK_BOT_TOKEN",
     prefix: "xoxb-",
     host: "slack.com",
@@ -18,7 +18,7 @@ test("server-slack works with a token that it never sees", (t) =>
 
 test("tavily-mcp works with a token that it never sees", (t) =>
   proveTokenServer(t, {
-    command: ["npx", "-y", "tavily-mcp@0.2.22"],
+    ...documented("tavily-mcp"),
     variable: "TAVILY_API_KEY",
     prefix: "tvly-",
     host: "api.tavily.com",

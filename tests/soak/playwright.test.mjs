@@ -1,0 +1,36 @@
+// Playwright's server, with Debian's Chromium. Under emulation it needs minutes of a core.
+import assert from "node:assert/strict";
+import { test } from "node:test";
+
+import { documented } from "../e2e/documented.mjs";
+import { Home, textOf } from "../e2e/harness.mjs";
+import { Authority, startHttps } from "../e2e/mocks.mjs";
+
+/** Past the default --timeout, which thus decides. */
+const BROWSER_PATIENCE_MS = 11 * 60_000;
+
+test("Playwright loads pages, and the files that it names are on the host", async () => {
+  const home = new Home();
+  const certificate = new Authority(home.tmp).issue("www.example.com");
+  const site = await startHttps(certificate, (request, reply) => {
+    reply.setHeader("Content-Type", "text/html");
+    reply.end("<title>From the site</title>");
+  });
+  const { options, command } = documented("playwright", { "~/browser": home.folder("browser") });
+  const mock = site.options("www.example.com");
+  const client = await home.connect(["run", ...options, ...mock, "--", ...command]);
+  const navigate = async (url) => {
+    const call = { name: "browser_navigate", arguments: { url } };
+    return textOf(await client.callTool(call, undefined, { timeout: BROWSER_PATIENCE_MS }));
+  };
+
+  const answer = await navigate("data:text/html,<title>Made up</title><h1>A heading</h1>");
+  assert.match(answer, /Page Title: Made up/);
+  const [, snapshot] = answer.match(/\[Snapshot\]\((.*)\)/) ?? assert.fail(answer);
+  assert.match(home.read(`browser/${snapshot}`), /heading "A heading"/);
+
+  assert.match(await navigate("https://www.example.com/"), /Page Title: From the site/);
+  assert.match(site.requests[0].headers["user-agent"], /Chrome/);
+  await client.close();
+  assert.doesNotMatch(client.stderr, /--memory|--disk|--timeout|--keep/);
+});
