@@ -152,6 +152,15 @@ if get_option('b_sanitize') == 'none' or not (get_option('tests') or get_option(
     install_dir: parts_folder,
   )
 
+  shared_module(
+    'fourwalls-wasmer',
+    wasmer_shim_sources,
+    name_prefix: '',
+    override_options: ['b_sanitize=none'],
+    install: true,
+    install_dir: parts_folder,
+  )
+
   subdir('guest')
   agent = executable(
     'fourwalls-agent',

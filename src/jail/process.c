@@ -24,6 +24,7 @@ struct Process {
     Stream *output;
     int output_fd; /* the stream's own */
     struct rusage used;
+    int status;
     ProcessEnded *on_end;
     void *context;
 };
@@ -92,7 +93,8 @@ static void on_exit_seen(uv_poll_t *handle, int status, int events)
     Process *process = handle->data;
     uv_poll_stop(handle);
     Error cause;
-    explain(process, child_wait(&process->child, &process->used), &cause);
+    process->status = child_wait(&process->child, &process->used);
+    explain(process, process->status, &cause);
     process->on_end(process->context, &cause);
 }
 
@@ -107,7 +109,8 @@ int process_start(uv_loop_t *loop, const ChildSpec *spec, const char *title, Pro
     AUTO_CLOSE int output_out = ends[1];
 
     ChildSpec own = *spec;
-    own.fds[STDERR_FILENO] = output_out;
+    if (own.fds[STDERR_FILENO] < 0)
+        own.fds[STDERR_FILENO] = output_out;
     AUTO(child_end) Child child = {0};
     int r = child_spawn(&own, &child, err);
     if (r < 0)
@@ -124,6 +127,7 @@ int process_start(uv_loop_t *loop, const ChildSpec *spec, const char *title, Pro
         .is_ours = !spec->jail,
         .watched_fd = watched_fd,
         .output_fd = output_in,
+        .status = -1,
         .on_end = on_end,
         .context = context,
     };
@@ -133,6 +137,11 @@ int process_start(uv_loop_t *loop, const ChildSpec *spec, const char *title, Pro
     uv_poll_start(&process->exit_watch, UV_READABLE, on_exit_seen);
     *ret_process = process;
     return 0;
+}
+
+int process_status(const Process *process)
+{
+    return process->status;
 }
 
 void process_kill(const Process *process)

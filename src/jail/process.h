@@ -18,9 +18,11 @@ typedef struct {
  */
 typedef void ProcessEnded(void *context, const Error *cause);
 
-/* `title` names it to the user and must last. Descriptor 2 of `spec` is replaced. */
+/* `title` names it to the user and must last. Its stderr is kept if `spec` has -1 for that. */
 int process_start(uv_loop_t *loop, const ChildSpec *spec, const char *title, ProcessEnded *on_end,
                   void *context, Process **ret_process, Error *err);
+/* As child_wait() gives it, or -1 before the event. */
+int process_status(const Process *process);
 /* Sends SIGKILL and returns at once, so that several can die side by side. Takes NULL. */
 void process_kill(const Process *process);
 /* Kills and waits, and adds to `usage`. Takes NULL, and is safe inside the event. */
