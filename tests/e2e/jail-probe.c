@@ -25,6 +25,7 @@
 #include "net/broker_confine.h"
 #include "net/confine.h"
 #include "package/confine.h"
+#include "unpack/confine.h"
 
 typedef struct {
     const char *name;
@@ -143,6 +144,19 @@ static int enter_proxy(const char *granted, Error *err)
     return enter_fetch(granted, false, err);
 }
 
+static int enter_unpack(const char *granted, Error *err)
+{
+    AUTO(jail_free) Jail jail = {0};
+    unpack_confine(granted, &jail);
+    return jail_enter(&jail, err);
+}
+
+static int enter_archive_check(const char *granted, Error *err)
+{
+    (void)granted;
+    return enter_unpack(NULL, err);
+}
+
 static const Role ROLES[] = {
     {.name = "unjailed"},
     {.name = "gate", .after_exec = enter_gate},
@@ -152,6 +166,8 @@ static const Role ROLES[] = {
     {.name = "dialer", .after_exec = enter_dialer, .own_file = "/etc/hosts"},
     {.name = "net", .after_exec = enter_net},
     {.name = "export", .after_exec = enter_export},
+    {.name = "unpack", .after_exec = enter_unpack, .own_file = UNPACK_JAIL_FOLDER "/file"},
+    {.name = "archive-check", .after_exec = enter_archive_check},
     {.name = "npm", .after_exec = enter_npm, .own_file = FETCH_PROJECT "/file"},
     {.name = "proxy", .after_exec = enter_proxy, .own_file = FETCH_PROJECT "/file"},
 };

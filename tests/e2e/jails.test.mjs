@@ -89,6 +89,8 @@ const JOBS = {
   npm: ["own file", "tcp socket", "connect a given socket", "own program"],
   net: [],
   export: [],
+  unpack: ["own file"],
+  "archive-check": [],
   proxy: [],
 };
 
