@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/path.h"
+#include "image/image.h"
 #include "package/lock_file.h"
 #include "package/npx.h"
 #include "package/program.h"
@@ -12,6 +13,8 @@
 static int resolve_by_kind(const Policy *policy, const LaunchOptions *options, Launch *launch,
                            Error *err)
 {
+    if (policy->image)
+        return image_resolve(policy, options, launch, err);
     if (policy->command.count == 0)
         return error_usage(err, -EINVAL, "there is no command to run");
     system_share(launch);
