@@ -9,6 +9,7 @@
 #include "package/npx.h"
 #include "package/program.h"
 #include "package/system.h"
+#include "python/tool.h"
 
 static int resolve_by_kind(const Policy *policy, const LaunchOptions *options, Launch *launch,
                            Error *err)
@@ -21,6 +22,8 @@ static int resolve_by_kind(const Policy *policy, const LaunchOptions *options, L
 
     if (strcmp(path_name(policy->command.items[0]), "npx") == 0)
         return npx_resolve(policy, options, launch, err);
+    if (python_command_matches(&policy->command))
+        return python_tool_resolve(policy, options, launch, err);
 
     return program_resolve(policy, launch, err);
 }

@@ -18,10 +18,10 @@
         "copy_file_range sendfile mkdir mkdirat rmdir unlink unlinkat rename renameat link " \
         "linkat " \
         "symlink symlinkat chmod fchmod fchmodat chown fchown lchown fchownat utimensat " \
-        "connect shutdown getsockname getpeername getsockopt setsockopt "
+        "connect shutdown getsockname getpeername getsockopt setsockopt recvfrom "
 #define TOOL_RULES \
-    JAIL_SEND_RULE, JAIL_ALLOW_IF("socket", 0, AF_INET), JAIL_ALLOW_IF("ioctl", 1, FIONBIO), \
-        JAIL_ALLOW_IF("ioctl", 1, FIOCLEX), \
+    JAIL_SEND_RULE, {"sendto", 3, MSG_FASTOPEN, 0}, JAIL_ALLOW_IF("socket", 0, AF_INET), \
+        JAIL_ALLOW_IF("ioctl", 1, FIONBIO), JAIL_ALLOW_IF("ioctl", 1, FIOCLEX), \
     { \
         "clone", 0, CLONE_THREAD, CLONE_THREAD \
     }
