@@ -9,6 +9,7 @@ import { anonymousMiB, threadTimes } from "./processes.mjs";
 import { record } from "./record.mjs";
 import { Session } from "./session.mjs";
 import { staging } from "./staging.mjs";
+import { wasm } from "./wasm.mjs";
 
 const LATER_CALLS = 20;
 const RELAYED_CALLS = 1000;
@@ -172,6 +173,7 @@ async function cold(bench) {
  */
 export const EXPERIMENTS = {
   start,
+  wasm,
   relay,
   policy,
   fresh,

@@ -15,8 +15,8 @@ const USAGE = `Usage: scripts/bench [--rounds N] [--only MEASURE,...] [--isolati
 Measures: ${Object.keys(MEASURES).join(", ")}
 "broker" and "guest" each stand for six of those, and "record" for four.`;
 
-/** The experiments that need no guest, and those that need no package from npm. */
-const WITHOUT_GUEST = ["relay", "policy", "broker", "record"];
+/** The experiments that need no guest, and those that run no package from npm in one. */
+const WITHOUT_GUEST = ["relay", "policy", "broker", "record", "wasm"];
 const WITHOUT_PACKAGE = [...WITHOUT_GUEST, "guest", "staging"];
 
 /**
@@ -52,11 +52,14 @@ function readArguments() {
 
 /**
  * Fills npm's cache and ours. No code of the package runs outside a guest.
- * @param {string[]} options
+ * @param {ReturnType<typeof readArguments>} settings
  */
-function download(options) {
+function download({ experiments, options }) {
   const npx = ["npx", "-y", "--ignore-scripts", "--package", PACKAGE, "--call", "true"];
-  for (const [program, ...args] of [npx, fourwalls("prepare", ...options)])
+  const inGuest = anyBut(experiments, WITHOUT_PACKAGE);
+  const commands = inGuest || experiments.includes("wasm") ? [npx] : [];
+  if (inGuest) commands.push(fourwalls("prepare", ...options));
+  for (const [program, ...args] of commands)
     execFileSync(program, args, { stdio: ["ignore", 2, 2] });
 }
 
@@ -92,7 +95,7 @@ function tierOnRecord() {
   const starts = records.trim().split("\n");
   const tiers = starts.map((file) => JSON.parse(fs.readFileSync(file, "utf8").split("\n")[0]));
   const names = new Set(tiers.map(({ isolation }) => isolation));
-  return [...names].filter((name) => name !== "none").join(" and ");
+  return [...names].filter((name) => name !== "none" && name !== "wasm").join(" and ");
 }
 
 /** @param {ReturnType<typeof readArguments>} settings */
@@ -143,7 +146,10 @@ process.env.npm_config_update_notifier = "false";
 if (!settings.download)
   Object.assign(process.env, { npm_config_fetch_retries: "0", FOURWALLS_TIMING: "1" });
 
+// Where fourwalls looks for a WebAssembly runtime that is not on PATH.
+process.env.CONDA_PREFIX = process.env.FOURWALLS_TEST_CONDA ?? "";
+
 process.chdir(os.homedir());
 
 if (!settings.download) await measure(settings);
-else if (anyBut(settings.experiments, WITHOUT_PACKAGE)) download(settings.options);
+else download(settings);

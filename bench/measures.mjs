@@ -51,6 +51,13 @@ function network(name, title, measure) {
 export const MEASURES = {
   result: { title: "Spawn to the first tool result", ...START, byRatio: true, must: 0.7, aim: 0.4 },
   list: { title: "Spawn to the tools/list reply", ...START, byRatio: true, must: 0.5, aim: 0.1 },
+  wasm: {
+    title: "Spawn to the first tool result under --isolation wasm",
+    ...START,
+    experiment: "wasm",
+    byRatio: true,
+    must: 0.1,
+  },
   relay: {
     title: "What the host adds to a later call",
     experiment: "relay",

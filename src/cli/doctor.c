@@ -14,6 +14,7 @@
 #include "package/cache.h"
 #include "package/locate.h"
 #include "policy/config.h"
+#include "wasm/runtime.h"
 
 typedef struct {
     const char *name;
@@ -154,11 +155,20 @@ static int check_npm(Buf *found, Error *err)
     return check_program("npm", found, err);
 }
 
+static int check_wasm(Buf *found, Error *err)
+{
+    AUTO(wasm_runtime_free) WasmRuntime runtime = {0};
+    int r = wasm_runtime_find(&runtime, err);
+    if (r == 0)
+        buf_add_text(found, runtime.program);
+    return r;
+}
+
 static const Check CHECKS[] = {
     {"jail", true, check_jail},     {"parts", true, check_parts}, {"qemu", true, check_qemu},
     {"kernel", true, check_kernel}, {"kvm", false, check_kvm},    {"state", true, check_state},
     {"cache", true, check_cache},   {"size", false, check_size},  {"node", false, check_node},
-    {"npm", false, check_npm},
+    {"npm", false, check_npm},      {"wasm", false, check_wasm},
 };
 
 typedef struct {

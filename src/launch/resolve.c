@@ -10,6 +10,8 @@
 #include "package/program.h"
 #include "package/system.h"
 #include "python/tool.h"
+#include "wasm/module.h"
+#include "wasm/resolve.h"
 
 static int resolve_by_kind(const Policy *policy, const LaunchOptions *options, Launch *launch,
                            Error *err)
@@ -18,6 +20,8 @@ static int resolve_by_kind(const Policy *policy, const LaunchOptions *options, L
         return image_resolve(policy, options, launch, err);
     if (policy->command.count == 0)
         return error_usage(err, -EINVAL, "there is no command to run");
+    if (wasm_is_module(policy->command.items[0]))
+        return wasm_resolve(policy, options, launch, err);
     system_share(launch);
 
     if (strcmp(path_name(policy->command.items[0]), "npx") == 0)

@@ -12,6 +12,7 @@
 #include "base/path.h"
 #include "base/places.h"
 #include "machine/x86.h"
+#include "wasm/tier.h"
 
 #define INSTALL_QEMU "On Debian or Ubuntu, run: sudo apt-get install " ARCH_QEMU_PACKAGE
 
@@ -121,6 +122,10 @@ int host_check_kvm(Error *err)
 
 int host_find(const Policy *policy, Host *host, Error *err)
 {
+    if (policy->isolation == ISOLATION_WASM) {
+        host->tier = ISOLATION_WASM;
+        return wasm_tier_check(policy, err);
+    }
     int r = host_find_qemu(host, err);
     if (r == 0)
         r = host_find_kernel(policy, host, err);

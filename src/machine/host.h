@@ -4,7 +4,7 @@
 
 /* Paths without links. */
 typedef struct {
-    Isolation tier; /* never ISOLATION_AUTO */
+    Isolation tier; /* never ISOLATION_AUTO; ISOLATION_WASM needs none of the rest */
     char *qemu;
     char *kernel;
     char *initramfs;

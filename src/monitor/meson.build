@@ -26,5 +26,6 @@ monitor_sources = files(
   'shortage.c',
   'supervisor.c',
   'timing.c',
+  'wasm_box.c',
   'worker.c',
 )

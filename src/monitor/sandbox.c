@@ -29,6 +29,7 @@ void sandbox_show_progress(const Sandbox *sandbox, const char *step)
 static void stop_parts(Sandbox *sandbox)
 {
     sandbox_kill(sandbox);
+    wasm_box_free(MOVE_PTR(sandbox->box));
     worker_free(MOVE_PTR(sandbox->files));
     call_board_drop(sandbox->commons->calls, sandbox->number);
     egress_free(MOVE_PTR(sandbox->egress));
@@ -193,9 +194,32 @@ static void on_next_try(void *context)
     }
 }
 
+static void on_box_exited(void *context, int status)
+{
+    const Sandbox *sandbox = context;
+    timing_mark("exited");
+    sandbox->events->on_exited(sandbox->context, status, false);
+}
+
+static void start_box(void *context)
+{
+    Sandbox *sandbox = context;
+    Error err;
+    int stdio_fd = -1;
+    if (record_machine(sandbox->commons->record, sandbox->number, "module", &err) < 0 ||
+        wasm_box_start(sandbox->commons, sandbox->plan, on_box_exited, sandbox, &sandbox->box,
+                       &stdio_fd, &err) < 0) {
+        sandbox_fail(sandbox, &err);
+        return;
+    }
+    timing_mark("ready");
+    sandbox->events->on_ready(sandbox->context, MACHINE_UNGREETED, (Span){0}, stdio_fd);
+}
+
 Sandbox *sandbox_new(Commons *commons, const Plan *plan, const SandboxSpec *spec,
                      const SandboxEvents *events, void *context)
 {
+    bool has_machine = plan->host->tier != ISOLATION_WASM;
     Sandbox *sandbox = NEW(Sandbox);
     *sandbox = (Sandbox){
         .commons = commons,
@@ -203,8 +227,8 @@ Sandbox *sandbox_new(Commons *commons, const Plan *plan, const SandboxSpec *spec
         .events = events,
         .context = context,
         .number = spec->number,
-        .ladder = ladder_new(plan, spec->top, spec->opening),
-        .next_try = timer_new(commons->loop, on_next_try, sandbox),
+        .ladder = has_machine ? ladder_new(plan, spec->top, spec->opening) : NULL,
+        .next_try = timer_new(commons->loop, has_machine ? on_next_try : start_box, sandbox),
         .deadline = timer_new(commons->loop, on_deadline, sandbox),
         .stdio_fd = -1,
     };
@@ -230,12 +254,14 @@ void sandbox_set_clock(Sandbox *sandbox)
 
 void sandbox_resume_stderr(Sandbox *sandbox)
 {
+    wasm_box_resume_stderr(sandbox->box);
     if (sandbox->agent)
         agent_link_pause(sandbox->agent, false);
 }
 
 void sandbox_kill(Sandbox *sandbox)
 {
+    wasm_box_kill(sandbox->box);
     machine_kill(sandbox->machine);
     worker_kill(sandbox->files);
 }

@@ -1,4 +1,7 @@
-/* One machine with its file broker, from a boot or a snapshot to the command's exit. */
+/*
+ * One machine with its file broker, from a boot or a snapshot to the command's exit.
+ * On the wasm tier a WasmBox takes the place of both.
+ */
 #pragma once
 #include "monitor/ladder.h"
 #include "monitor/worker.h"

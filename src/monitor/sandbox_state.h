@@ -5,6 +5,7 @@
 #include "monitor/agent_link.h"
 #include "monitor/egress.h"
 #include "monitor/sandbox.h"
+#include "monitor/wasm_box.h"
 
 enum {
     /* For each step of a start: seconds when idle, but emulation on a busy host is slow. */
@@ -32,6 +33,8 @@ struct Sandbox {
     Timer *deadline;
     unsigned waited_ms;
     unsigned restart_count;
+
+    WasmBox *box; /* on the wasm tier, which has no ladder and none of what follows */
 
     Machine *machine;
     Worker *files;

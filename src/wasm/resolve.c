@@ -26,7 +26,6 @@ static const char SHOW_FOLDERS[] =
     "    *) set -- \"$option\" \"${folder%/}\" \"$@\" ;;\n"
     "    esac\n"
     "done\n"
-    "case $PWD in / | *:*) ;; *) set -- \"$option\" . \"$@\" ;; esac\n"
     "exec \"$runtime\" run \"$@\"\n";
 
 static int start_in_guest(const WasmRuntime *runtime, Launch *launch, Error *err)

@@ -153,6 +153,7 @@ test("gc shows what went and what is left, and leaves the state alone", async ()
 
 test("doctor passes here, and names a fault with its fix", async () => {
   const home = new Home({ booted: false });
+  home.write(".wasmtime/bin/wasmtime", "", 0o755);
   // An empty /dev/kvm in a namespace of our own keeps the test off the host's.
   const hideKvm = '[ ! -e /dev/kvm ] || mount --bind /dev/null /dev/kvm && exec "$@"';
   const doctor = ["unshare", "-rm", "sh", "-c", hideKvm, "sh", FOURWALLS, "doctor"];

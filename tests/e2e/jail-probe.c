@@ -26,6 +26,7 @@
 #include "net/confine.h"
 #include "package/confine.h"
 #include "unpack/confine.h"
+#include "wasm/confine.h"
 
 typedef struct {
     const char *name;
@@ -87,6 +88,18 @@ static int tighten_vmm(const char *granted, Error *err)
     AUTO(jail_free) Jail jail = {0};
     vmm_confine_loaded(&jail);
     return jail_tighten(&jail, err);
+}
+
+static int describe_wasm(const char *probe, const char *granted, Jail *jail, Error *err)
+{
+    (void)err;
+    AUTO(files_setup_free) FilesSetup files = {0};
+    AUTO_STRLIST StrList env = {0};
+    AUTO_FREE char *module = path_join(granted, "file");
+    wasm_confine_needs(&(WasmRuntime){.program = (char *)probe}, 1, &files, &env);
+    files_setup_add(&files, SHARE_SYSTEM, module, WASM_FOLDER "/" WASM_COMPILED);
+    wasm_confine(&files, 0, jail);
+    return 0;
 }
 
 static int enter_dialer(const char *granted, Error *err)
@@ -163,6 +176,7 @@ static const Role ROLES[] = {
     {.name = "files", .after_exec = enter_files, .own_file = "/0/granted/file"},
     {.name = "changes", .after_exec = enter_changes, .own_file = "/0/granted/file"},
     {.name = "vmm", .before_exec = describe_vmm, .after_exec = tighten_vmm, .own_file = VMM_KERNEL},
+    {.name = "wasm", .before_exec = describe_wasm, .own_file = WASM_FOLDER "/" WASM_COMPILED},
     {.name = "dialer", .after_exec = enter_dialer, .own_file = "/etc/hosts"},
     {.name = "net", .after_exec = enter_net},
     {.name = "export", .after_exec = enter_export},

@@ -85,6 +85,7 @@ const JOBS = {
   files: ["own file"],
   changes: ["own file"],
   vmm: ["own file"],
+  wasm: ["own file", "own program"],
   dialer: ["own file", "tcp socket", "connect by sending", "connect a given socket"],
   npm: ["own file", "tcp socket", "connect a given socket", "own program"],
   net: [],

@@ -7,9 +7,11 @@
  * With the arguments TOOL MESSAGE it does that one job and exits, and with "cat" it copies stdin.
  */
 #include <errno.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #ifndef DESCRIPTION
 #define DESCRIPTION "A tool for tests"
@@ -82,9 +84,43 @@ static void leave(const char *message, char *answer)
     exit((int)strtol(message, NULL, 10));
 }
 
+#ifdef WASIX
+/* WASI has no way to make a connection before its preview 2. These are wasmer's additions. */
+typedef struct {
+    uint16_t family;
+    uint16_t port;
+    uint8_t address[16];
+} Address;
+
+#define WASIX_CALL(name) __attribute__((import_module("wasix_32v1"), import_name(#name))) int name
+WASIX_CALL(sock_open)(int family, int type, int protocol, int *ret_fd);
+WASIX_CALL(sock_connect)(int fd, const Address *address);
+
+/* Asks that port on loopback for a page, and answers with the status. */
+static void get(const char *message, char *answer)
+{
+    enum {
+        IPV4 = 1,
+        STREAM = 1,
+        TCP = 6
+    };
+    const Address address = {IPV4, (uint16_t)strtol(message, NULL, 10), {127, 0, 0, 1}};
+    int size =
+        snprintf(answer, TEXT_BYTES, "GET / HTTP/1.1\r\nHost: 127.0.0.1:%s\r\n\r\n", message);
+    int fd = -1;
+    if (sock_open(IPV4, STREAM, TCP, &fd) != 0 || sock_connect(fd, &address) != 0 ||
+        write(fd, answer, size) != size || read(fd, answer, TEXT_BYTES - 1) <= 0)
+        snprintf(answer, TEXT_BYTES, "failed");
+    answer[strcspn(answer, "\r")] = '\0';
+}
+#endif
+
 static const Tool TOOLS[] = {
     {"echo", echo},        {"count", count},       {"variable", variable}, {"read", read_file},
     {"write", write_file}, {"allocate", allocate}, {"spin", spin},         {"exit", leave},
+#ifdef WASIX
+    {"get", get},
+#endif
     {NULL, NULL},
 };
 
