@@ -17,6 +17,22 @@ static mode_t safe_mode(const UnpackSite *site, mode_t mode)
     return S_ISDIR(mode) ? (mode & 01777) | 0700 : (mode & 0777) | 0400;
 }
 
+/* In another order that entry would have gone elsewhere, and a layer must have one meaning. */
+static int refuse_if_followed(void *context, UnpackNode *node, Error *err)
+{
+    const UnpackSite *site = context;
+    if (node->followed_by != site->item || node->item == site->item)
+        return 0;
+    return error_set(err, -EPERM, "it removes the link %s, which an earlier entry went through",
+                     node->name.data);
+}
+
+static int remove_node(const UnpackSite *site, UnpackNode *node, Error *err)
+{
+    int r = unpack_node_visit(node, refuse_if_followed, (void *)site, err);
+    return r < 0 ? r : unpack_disk_remove(site->disk, node, err);
+}
+
 static int add_node(const UnpackSite *site, UnpackNode *folder, Span name, mode_t type,
                     UnpackNode **ret_node, Error *err)
 {
@@ -25,7 +41,7 @@ static int add_node(const UnpackSite *site, UnpackNode *folder, Span name, mode_
         *ret_node = old;
         return 0;
     }
-    int r = old ? unpack_disk_remove(site->disk, old, err) : 0;
+    int r = old ? remove_node(site, old, err) : 0;
     if (r == 0)
         r = unpack_node_add(folder, name, type, ret_node, err);
     return r == 0 && S_ISDIR(type) ? unpack_disk_make_folder(site->disk, *ret_node, err) : r;
@@ -132,22 +148,11 @@ static int place_hard_link(const UnpackSite *site, const char *path, const Unpac
     return r < 0 ? r : unpack_disk_hard_link(site->disk, original, node, err);
 }
 
-/* Had the whiteout come first, that entry would have gone somewhere else. */
-static int refuse_if_followed(void *context, UnpackNode *node, Error *err)
-{
-    const UnpackSite *site = context;
-    if (node->followed_by != site->item)
-        return 0;
-    return error_set(err, -EPERM, "it removes the link %s, which an earlier entry went through",
-                     node->name.data);
-}
-
 /* Removes what lower layers have put at `node` and beneath it, and leaves this layer's own. */
 static int remove_lower(const UnpackSite *site, UnpackNode *node, Error *err)
 {
     if (node->item != site->item)
-        return unpack_node_visit(node, refuse_if_followed, (void *)site, err)
-                   ?: unpack_disk_remove(site->disk, node, err);
+        return remove_node(site, node, err);
     if (MOVE_VALUE(node->cleared_by, site->item) == site->item)
         return 0;
     int r = 0;
@@ -177,6 +182,15 @@ static int white_out(const UnpackSite *site, Span folder_path, const char *name,
     return node ? remove_lower(site, node, err) : r;
 }
 
+/* Whether this layer has put a file or link where `path` needs a folder. */
+static bool is_replaced(const UnpackSite *site, Span path)
+{
+    const UnpackNode *node = site->top;
+    for (Span name; node && S_ISDIR(node->type) && unpack_name_next(&path, &name);)
+        node = unpack_node_child(node, name);
+    return node && !S_ISDIR(node->type) && node->item == site->item;
+}
+
 /* Returns 1 for an entry that a layer gives a meaning of its own, once it is dealt with. */
 static int place_layer_mark(const UnpackSite *site, const char *path, Error *err)
 {
@@ -184,11 +198,14 @@ static int place_layer_mark(const UnpackSite *site, const char *path, Error *err
     Span folder = unpack_name_split(path, &name);
     if (text_starts_with(path, "dev/"))
         return 1;
+    if (!text_starts_with(name, WHITEOUT))
+        return 0;
+    /* What the lower folder held is gone already, and a new link's target is not meant. */
+    if (is_replaced(site, folder))
+        return 1;
     if (strcmp(name, OPAQUE) == 0)
         return make_opaque(site, folder, err) ?: 1;
-    if (text_starts_with(name, WHITEOUT))
-        return white_out(site, folder, name + strlen(WHITEOUT), err) ?: 1;
-    return 0;
+    return white_out(site, folder, name + strlen(WHITEOUT), err) ?: 1;
 }
 
 int unpack_place(const UnpackSite *site, UnpackSource *source, const UnpackEntry *entry,

@@ -122,9 +122,13 @@ static int choose_tar(UnpackSource *source, Error *err)
             return error_set(err, -ENOTSUP, "this host's libarchive lacks its decompressor");
         source->is_compressed = true;
     }
-    /* Some readers go on past an end mark, so what stands there must be seen too. */
+    /*
+     * Some readers go on past an end mark, so what stands there must be seen too. The format is set
+     * because guessing it hides a decompressor's error, and last because an option unsets it.
+     */
     if (archive_read_support_format_tar(archive) != ARCHIVE_OK ||
-        archive_read_set_options(archive, "tar:read_concatenated_archives") != ARCHIVE_OK)
+        archive_read_set_options(archive, "tar:read_concatenated_archives") != ARCHIVE_OK ||
+        archive_read_set_format(archive, ARCHIVE_FORMAT_TAR) != ARCHIVE_OK)
         return explain(source, err);
     return 0;
 }
@@ -142,6 +146,8 @@ static int choose_zip(UnpackSource *source, Error *err)
 
 int unpack_source_new(Span bytes, UnpackBudget *budget, UnpackSource **ret_source, Error *err)
 {
+    if (bytes.size == 0)
+        return error_set(err, -EBADMSG, "it is empty");
     AUTO(unpack_source_free) UnpackSource *source = NEW(UnpackSource);
     *source = (UnpackSource){.archive = archive_read_new(), .bytes = bytes, .budget = budget};
     if (!source->archive)
@@ -164,8 +170,9 @@ int unpack_source_new(Span bytes, UnpackBudget *budget, UnpackSource **ret_sourc
 
 void unpack_source_free(UnpackSource **source)
 {
-    if (*source)
-        archive_read_free((*source)->archive);
+    if (!*source)
+        return;
+    archive_read_free((*source)->archive);
     free(MOVE_PTR(*source));
     uselocale(LC_GLOBAL_LOCALE);
 }
