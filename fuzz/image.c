@@ -1,0 +1,44 @@
+/* An image's manifest, configuration, passwd and group, and a file of logins. */
+#include "base/alloc.h"
+#include "fuzz.h"
+#include "image/accounts.h"
+#include "image/image_config.h"
+#include "image/image_manifest.h"
+#include "image/image_origin.h"
+#include "image/logins.h"
+
+static void read_documents(Span text)
+{
+    Error err;
+    AUTO(image_manifest_free) ImageManifest manifest = {0};
+    if (image_manifest_parse(text, &manifest, &err) == 0) {
+        REQUIRE(image_digest_is_valid(manifest.config));
+        STRLIST_FOREACH (digest, &manifest.layers)
+            REQUIRE(!strchr(digest, '/'));
+    }
+    AUTO(image_config_free) ImageConfig config = {0};
+    if (image_config_parse(text, &config, &err) == 0) {
+        REQUIRE(config.cwd[0] == '/' && !strstr(config.cwd, "/../"));
+        STRLIST_FOREACH (variable, &config.env)
+            REQUIRE(strchr(variable, '=') > variable);
+    }
+    AUTO(image_login_free) ImageLogin login = {0};
+    REQUIRE(image_login_read(text, "docker.io/a/b", &login) || !login.entry);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    const Span text = {(const char *)data, size};
+    read_documents(text);
+
+    Error err;
+    AUTO_FREE char *word = xstrndup(text.data, size);
+    word[strcspn(word, "\n")] = '\0';
+    AUTO(image_origin_free) ImageOrigin origin = {0};
+    if (image_origin_parse(word, &origin, &err) == 0)
+        REQUIRE(strchr(origin.place, '/'));
+    AUTO(launch_free) Launch launch = {0};
+    if (accounts_choose(word, text, text, &launch, &err) == 0)
+        REQUIRE(launch.uid <= INT32_MAX && launch.gid <= INT32_MAX);
+    return 0;
+}
