@@ -224,6 +224,8 @@ int skopeo_copy(const Policy *policy, const ImageOrigin *origin, const char *cop
         .on_output = on_output,
         .describe = describe,
         .context = &skopeo,
+        .registry = "image's registry",
+        .blocked_fix = "If the registry keeps its tokens or layers there, add: --install-allow ",
     };
     int status = fetch_run(&job, err);
     if (status < 0)

@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/sys.h"
+#include "base/text.h"
 #include "jail/part.h"
 #include "package/fetch_setup.h"
 
@@ -115,6 +116,26 @@ static int follow(const FetchJob *job, Run *run, Error *err)
     }
 }
 
+static int reword_failure(const FetchJob *job, Error *err)
+{
+    const Error said = *err;
+    const char *registry = job->registry ?: "registry";
+    if (text_starts_with(said.text, FETCH_BLOCKED)) {
+        const char *fix = job->blocked_fix ?: "";
+        error_record(err, -EIO, "%s, which is not your %s", said.text, registry);
+        error_advise(err, "%s%s", fix,
+                     text_ends_with(fix, " ") ? said.text + strlen(FETCH_BLOCKED) : "");
+    } else if (text_starts_with(said.text, FETCH_UNREACHABLE)) {
+        error_record(err, -EIO, "cannot reach the %s%s", registry,
+                     said.text + strlen(FETCH_UNREACHABLE));
+        error_advise(err, "%s",
+                     said.fix[0] ? said.fix
+                                 : job->unreachable_fix
+                                       ?: "Check your network and https_proxy. Only a server's first start needs them.");
+    }
+    return -EIO;
+}
+
 int fetch_run(const FetchJob *job, Error *err)
 {
     AUTO(run_free) Run run = {.output_fd = -1, .failure_fd = -1};
@@ -129,5 +150,5 @@ int fetch_run(const FetchJob *job, Error *err)
         return status;
     AUTO_BUF Buf failure = {0};
     (void)read_all(run.failure_fd, MAX_FAILURE_BYTES, &failure);
-    return child_read_failure(buf_span(&failure), err) ? -EIO : status;
+    return child_read_failure(buf_span(&failure), err) ? reword_failure(job, err) : status;
 }

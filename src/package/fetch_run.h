@@ -28,6 +28,10 @@ typedef struct {
     /* Optional: appends how far it is, for the line of progress. */
     void (*describe)(void *context, Buf *out);
     void *context;
+    /* Optional: words for a connection that was not made. */
+    const char *registry;    /* such as "npm registry" */
+    const char *blocked_fix; /* if it ends in a space, the endpoint follows */
+    const char *unreachable_fix;
 } FetchJob;
 
 /*

@@ -7,6 +7,10 @@
 #include "package/fetch_run.h"
 #include "wire/codec.h"
 
+/* How its failure starts after a connection that was not made. The job's words replace these. */
+#define FETCH_BLOCKED "blocked a download from " /* and the endpoint */
+#define FETCH_UNREACHABLE "cannot reach the registry"
+
 enum {
     FETCH_SETUP = 1,
     FETCH_MAX_SETUP_BYTES = 32 * 1024 * 1024,

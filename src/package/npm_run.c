@@ -113,6 +113,11 @@ int npm_run(const NpmJob *job, char *const *arguments, Error *err)
         .on_output = on_output,
         .describe = describe,
         .context = &log,
+        .registry = "npm registry",
+        .blocked_fix = "Only the registries in your npm settings can be reached. If you trust this "
+                       "host, name it in ~/.npmrc as the registry of a scope.",
+        .unreachable_fix = "Check your network, and registry and https-proxy in ~/.npmrc. Only a "
+                           "server's first start needs them.",
     };
     int status = fetch_run(&fetch, err);
     if (status < 0 && !log.foreign_name)

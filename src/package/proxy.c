@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "jail/child.h"
+#include "package/fetch_setup.h"
 #include "package/proxy_request.h"
 #include "wire/channel.h"
 #include "wire/dialer.h"
@@ -130,16 +131,9 @@ _Noreturn static void fail_to_dial(const Tunnel *tunnel, uint32_t type, Reader *
     reader_error(payload, &err);
     if (type == DIALER_DENIED) {
         AUTO_FREE char *to = endpoint_text(&tunnel->request.to);
-        error_record(&err, -EACCES, "blocked a download from %s, which is not your npm registry",
-                     to);
-        error_advise(&err, "Only the registries in your npm settings can be reached. If you trust "
-                           "this host, name it in ~/.npmrc as the registry of a scope.");
+        error_record(&err, -EACCES, FETCH_BLOCKED "%s", to);
     } else {
-        error_prefix(&err, "cannot reach the npm registry");
-        if (!err.fix[0])
-            error_advise(&err,
-                         "Check your network, and registry and https-proxy in ~/.npmrc. Only a "
-                         "server's first start needs them.");
+        error_prefix(&err, FETCH_UNREACHABLE);
     }
     child_fail(&err);
 }
