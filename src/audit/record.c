@@ -326,6 +326,9 @@ int record_net_end(Record *record, const NetEndReport *report, Error *err)
                ",\"status\":%" PRIu32 ",\"bytes_sent\":%" PRIu64 ",\"bytes_received\":%" PRIu64,
                report->status, report->bytes_sent, report->bytes_received);
     add_filtered(record, "error", report->error, redact_text);
+    add_text(line, "registry", report->registry);
+    add_filtered(record, "package", report->package, redact_text);
+    add_filtered(record, "version", report->version, redact_text);
     return finish_line(record, err);
 }
 

@@ -233,12 +233,11 @@ static void remember_net(Timeline *timeline, const Entry *entry, bool hidden)
     net->seq = seq;
     net->hidden = hidden;
     buf_truncate(&net->label, 0);
-    if (hidden)
-        return;
     display_calls(entry->calls, &net->label);
     buf_add_byte(&net->label, ' ');
     display_value(entry->host, &net->label);
-    display_value(entry->path, &net->label);
+    if (!hidden)
+        display_value(entry->path, &net->label);
 }
 
 static void add_action(Timeline *timeline, const Scan *scan, Buf *out)
@@ -275,7 +274,8 @@ static void add_net_end(Timeline *timeline, const Entry *entry, Buf *out)
     uint64_t seq = entry_number(entry->net);
     const RecentNet *net = &timeline->nets[seq % RECENT_NETS];
     bool is_known = seq > 0 && net->seq == seq;
-    if (is_known && net->hidden)
+    /* A package is always shown, though an install makes many requests. */
+    if (is_known && net->hidden && !jspan_member(entry->object, "package").data)
         return;
     begin_line(timeline, entry, "", out);
     if (is_known)

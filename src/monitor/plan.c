@@ -9,6 +9,7 @@
 #include "base/sha256.h"
 #include "machine/machine.h"
 #include "monitor/root_tree.h"
+#include "net/apt_image.h"
 #include "secret/secret.h"
 
 static void add_pair(StrList *list, const char *first, const char *second)
@@ -171,6 +172,19 @@ static void set_variables(StrList *env, const StrList *variables)
         strlist_set_variable(env, variable);
 }
 
+static void add_registries(const Plan *plan, Span authority, GuestLaunch *guest)
+{
+    const Reach *reach = &plan->net.reach;
+    set_variables(&guest->env, &reach->guest_env);
+    strlist_add_all(&guest->files, reach->guest_files.items);
+    if (!plan->launch->is_image || !reach->mirrors.archive)
+        return;
+    apt_image_add_files(&reach->mirrors, &plan->launch->files, &guest->files);
+    /* Installing ca-certificates makes the bundle anew, from folders such as this. */
+    strlist_add(&guest->files, "/usr/local/share/ca-certificates/fourwalls.crt");
+    strlist_take(&guest->files, xstrndup(authority.data, authority.size));
+}
+
 static int put_launch(const Plan *plan, Span authority, Buf *out, Error *err)
 {
     AUTO_FREE char *home = NULL;
@@ -193,7 +207,7 @@ static int put_launch(const Plan *plan, Span authority, Buf *out, Error *err)
     else
         add_user(home, &guest);
     set_variables(&guest.env, &plan->launch->env);
-    set_variables(&guest.env, &net->reach.guest_env);
+    add_registries(plan, authority, &guest);
     guest_net_add(&(GuestNet){authority, buf_span(&net->real_authorities), &net->all_rules},
                   &guest);
     set_variables(&guest.env, &plan->policy->env);

@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "credential/swap.h"
+#include "net/fetched.h"
 
 enum {
     STEPS_PER_RUN = 16,
@@ -148,10 +149,18 @@ void connection_report_end(Connection *connection, const char *error)
 {
     if (!MOVE_VALUE(connection->recorded, false))
         return;
-    connection->end.bytes_sent = connection->up.given;
-    connection->end.bytes_received = connection->down.taken;
-    connection->end.error = span_of(error);
-    connection->broker->spec.reporter->net_end(&connection->end);
+    NetEndReport end = connection->end;
+    end.bytes_sent = connection->up.given;
+    end.bytes_received = connection->down.taken;
+    end.error = span_of(error);
+    Fetched fetched;
+    if (!error && end.status == 200 && strcmp(connection->method, "GET") == 0 &&
+        fetched_identify(connection->target, &fetched)) {
+        end.registry = span_of(fetched.registry);
+        end.package = span_of(fetched.name);
+        end.version = span_of(fetched.version);
+    }
+    connection->broker->spec.reporter->net_end(&end);
 }
 
 static void on_dialed(void *context, int fd, const Error *err)

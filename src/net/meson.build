@@ -1,5 +1,6 @@
 net_sources = files(
   'admit.c',
+  'apt_image.c',
   'authority.c',
   'broker.c',
   'broker_confine.c',
@@ -9,6 +10,7 @@ net_sources = files(
   'dials.c',
   'duplex.c',
   'exchange.c',
+  'fetched.c',
   'judge.c',
   'login.c',
   'lookup.c',

@@ -4,7 +4,6 @@
 
 #include "base/address.h"
 #include "base/alloc.h"
-#include "package/registry.h"
 #include "policy/rule.h"
 
 typedef enum {
@@ -52,6 +51,11 @@ static int add_registry(const Planner *planner, const char *name, Purpose purpos
     }
     STRLIST_FOREACH (assignment, &registry.guest_env)
         strlist_set_variable(&planner->reach->guest_env, assignment);
+    if (registry.guest_files.count > 0 &&
+        !strlist_has(&planner->reach->guest_files, registry.guest_files.items[0]))
+        strlist_add_all(&planner->reach->guest_files, registry.guest_files.items);
+    if (registry.mirrors.archive && !planner->reach->mirrors.archive)
+        planner->reach->mirrors = MOVE_VALUE(registry.mirrors, (AptMirrors){0});
     return r;
 }
 
@@ -125,5 +129,7 @@ void reach_free(Reach *reach)
     tool_grants_free(MOVE_PTR(reach->tools), MOVE_VALUE(reach->tool_count, 0));
     strlist_free(&reach->on_loopback);
     strlist_free(&reach->guest_env);
+    strlist_free(&reach->guest_files);
+    apt_mirrors_free(&reach->mirrors);
     buf_free(&reach->dialer_setup);
 }

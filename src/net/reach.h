@@ -1,5 +1,6 @@
 /* What a policy's network comes to on this host, with its registries, proxies and authorities. */
 #pragma once
+#include "package/registry.h"
 #include "policy/policy.h"
 #include "wire/egress.h"
 
@@ -11,7 +12,9 @@ typedef struct {
     size_t tool_count;
     StrList on_loopback; /* as in wire/egress.h */
     StrList guest_env;   /* NAME=VALUE that lead the guest's tools to those registries */
-    Buf dialer_setup;    /* a DialerSetup, which may hold a proxy's password */
+    StrList guest_files; /* as in a Registry */
+    AptMirrors mirrors;
+    Buf dialer_setup; /* a DialerSetup, which may hold a proxy's password */
 } Reach;
 
 /* Fills a zeroed `reach`, which the caller frees either way. It is quick without rules. */

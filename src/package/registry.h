@@ -4,12 +4,22 @@
 #include "policy/policy.h"
 #include "wire/dialer.h"
 
+/* Places that stand in for Debian's archive and for its security archive. Either may be NULL. */
+typedef struct {
+    char *archive;
+    char *security;
+} AptMirrors;
+
+void apt_mirrors_free(AptMirrors *mirrors);
+
 /* Only the routes' proxies hold passwords. */
 typedef struct {
-    StrList places;     /* each a http_url_place(), beneath which downloads lie */
-    DialerSetup routes; /* to those */
-    StrList guest_env;  /* NAME=VALUE that lead the registry's tools there */
-    Buf ca;             /* PEM, and perhaps more: whom those tools trust */
+    StrList places;      /* each a http_url_place(), beneath which downloads lie */
+    DialerSetup routes;  /* to those */
+    StrList guest_env;   /* NAME=VALUE that lead the registry's tools there */
+    StrList guest_files; /* likewise, as pairs of a path and its content */
+    AptMirrors mirrors;
+    Buf ca; /* PEM, and perhaps more: whom those tools trust */
 } Registry;
 
 /* Fills a zeroed `registry`, which the caller frees either way. `name` is such as "@npm". */

@@ -137,6 +137,9 @@ void report_net_end(const NetEndReport *report)
     put_u64(&out, report->bytes_sent);
     put_u64(&out, report->bytes_received);
     put_text(&out, report->error);
+    put_text(&out, report->registry);
+    put_text(&out, report->package);
+    put_text(&out, report->version);
     send_and_wait(REPORT_NET_END, buf_span(&out));
 }
 
@@ -147,6 +150,9 @@ int report_read_net_end(Reader *payload, NetEndReport *ret_report)
     ret_report->bytes_sent = reader_u64(payload);
     ret_report->bytes_received = reader_u64(payload);
     ret_report->error = read_text(payload);
+    ret_report->registry = read_text(payload);
+    ret_report->package = read_text(payload);
+    ret_report->version = read_text(payload);
     return reader_finish(payload);
 }
 

@@ -106,6 +106,10 @@ typedef struct {
     uint64_t bytes_sent;
     uint64_t bytes_received;
     Span error; /* why it was not completed */
+    /* Of the package whose archive it has downloaded, as in net/fetched.h. */
+    Span registry;
+    Span package;
+    Span version;
 } NetEndReport;
 
 void report_call(const CallReport *report);

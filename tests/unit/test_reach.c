@@ -134,7 +134,10 @@ TEST(npm_stands_for_downloads_from_the_users_registries)
     assert_int_equal(reach_plan(&policy, &reach, &err), 0);
     assert_list(&reach.guest_env,
                 "npm_config_registry=https://a.test/repo/npm/|"
-                "npm_config_@s:registry=http://b.test:81/|npm_config_audit=false");
+                "npm_config_@s:registry=http://b.test:81/|"
+                "npm_config_globalconfig=/etc/fourwalls-npmrc|npm_config_update_notifier=false|"
+                "npm_config_audit=false");
+    assert_list(&reach.guest_files, "/etc/fourwalls-npmrc|@s:registry=http://b.test:81/\n");
     assert_true(is_allowed(&reach.allow, "GET", "https://a.test/repo/npm/@scope%2fname"));
     assert_true(is_allowed(&reach.allow, "HEAD", "http://b.test:81/@s%2fx"));
     assert_false(is_allowed(&reach.allow, "PUT", "https://a.test/repo/npm/name"));
@@ -201,7 +204,7 @@ TEST(debian_follows_apts_sources_and_proxies)
     scratch_write("sources.list.d/a.sources", sources);
     scratch_write("sources.list.d/b.list.save", "deb http://no.test/ x y\n");
     scratch_write("sources.list", "# deb http://no.test/ x y\ndeb cdrom:[x]/ y z\n"
-                                  "deb [ arch=amd64 ] http://me:hush@a.test/debian x main\n");
+                                  "deb [ arch=amd64 ] http://me:hush@a.test/debian sid main\n");
     scratch_write("apt.conf.d/01proxy",
                   "// Acquire::http::Proxy \"http://no.test\";\n"
                   "Acquire { HTTP { Proxy \"http://p.test\"; /* } */\n"
@@ -306,15 +309,16 @@ TEST(braces_and_colons_mean_the_same_to_apt)
     uint64_t seed = 7;
     for (int round = 0; round < 500; round++) {
         AUTO_BUF Buf text = {0};
-        AUTO_STRLIST StrList settings = {0};
+        AUTO(apt_config_free) AptConfig config = {0};
         for (size_t i = 0; i < COUNT_OF(NAMES); i++) {
             const char *noise = NOISE[random_below(&seed, COUNT_OF(NOISE))];
             bool opens = random_below(&seed, 2);
             buf_printf(&text, "%s%s%s", NAMES[i], opens ? "{" : "::", opens ? noise : "");
         }
         buf_add_text(&text, "a.test \"http://p.test\";");
-        apt_config_add_settings(&settings, buf_span(&text));
-        assert_string_equal(strlist_get_variable(&settings, "acquire::http::proxy::a.test") ?: "",
+        apt_config_add_settings(&config, buf_span(&text));
+        assert_string_equal(strlist_get_variable(&config.settings, "acquire::http::proxy::a.test")
+                                ?: "",
                             "http://p.test");
     }
 }
