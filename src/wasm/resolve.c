@@ -18,17 +18,17 @@
  * shown all that the guest has, since the host enforces the grants. That is done folder by folder,
  * because wasmer cannot map the root; and only there, because the client's roots come later.
  */
-static const char SHOW_FOLDERS[] =
-    "runtime=$1 option=$2; shift 2\n"
-    "for folder in /*/; do\n"
-    "    case $folder in\n"
-    "    /dev/ | /proc/ | /sys/ | *:*) ;;\n"
-    "    *) set -- \"$option\" \"${folder%/}\" \"$@\" ;;\n"
-    "    esac\n"
-    "done\n"
-    "exec \"$runtime\" run \"$@\"\n";
+static const char SHOW_FOLDERS[] = "runtime=$1 option=$2; shift 2\n"
+                                   "for folder in /*/; do\n"
+                                   "    case $folder in\n"
+                                   "    /dev/ | /proc/ | /sys/ | *:*) ;;\n"
+                                   "    *) set -- \"$option\" \"${folder%/}\" \"$@\" ;;\n"
+                                   "    esac\n"
+                                   "done\n"
+                                   "exec \"$runtime\" run \"$@\"\n";
 
-static int start_in_guest(const WasmRuntime *runtime, Launch *launch, Error *err)
+static int start_in_guest(const WasmRuntime *runtime, const WasmModule *module, Launch *launch,
+                          Error *err)
 {
     system_share(launch);
     /* Never its own folder in the home, where it keeps the user's login. */
@@ -37,6 +37,8 @@ static int start_in_guest(const WasmRuntime *runtime, Launch *launch, Error *err
                     (char *[]){"/bin/sh", "-c", (char *)SHOW_FOLDERS, "sh", runtime->program,
                                runtime->kind->folder_option, NULL});
     strlist_add_all(&launch->argv, runtime->kind->in_guest);
+    if (module->is_component)
+        strlist_add_all(&launch->argv, runtime->kind->for_component);
     if (!runtime->kind->opens_all_for_writing)
         return 0;
 
@@ -68,7 +70,7 @@ static char *list_package(const WasmModule *module)
 static int find_runtime_for(const WasmModule *module, WasmRuntime *runtime, Error *err)
 {
     int r = wasm_runtime_find(runtime, err);
-    if (r < 0 || !module->is_component || runtime->kind->runs_components)
+    if (r < 0 || !module->is_component || runtime->kind->for_component)
         return r;
     error_record(err, -ENOEXEC, "%s is a component, which %s cannot run", module->path,
                  runtime->kind->name);
@@ -93,7 +95,7 @@ int wasm_resolve(const Policy *policy, const LaunchOptions *options, Launch *lau
     if (in_jail)
         start_in_jail(&runtime, policy, launch);
     else
-        r = start_in_guest(&runtime, launch, err);
+        r = start_in_guest(&runtime, &module, launch, err);
     const WasmOrder order = {policy, &module, in_jail ? &runtime : NULL, options->verify};
     char *file = NULL;
     if (r == 0)

@@ -12,10 +12,10 @@
 static const WasmKind KINDS[] = {
     {
         .name = "wasmtime",
-        .runs_components = true,
         .folder_option = "--dir",
         .in_guest = (char *[]){"-C", "cache=n", "-S",
-                               "inherit-env,inherit-network,allow-ip-name-lookup,http", NULL},
+                               "inherit-env,inherit-network,allow-ip-name-lookup", NULL},
+        .for_component = (char *[]){"-S", "http", NULL},
         .in_jail = (char *[]){"-C", "cache=n", "--allow-precompiled", NULL},
         .compile = (char *[]){"-C", "cache=n", NULL},
     },

@@ -5,10 +5,10 @@
 /* Each list of words ends in NULL. */
 typedef struct {
     const char *name;
-    bool runs_components;
     bool opens_all_for_writing; /* see shim.c */
     char *folder_option;        /* of `run`: shows the module a folder at its own path */
     char *const *in_guest;      /* options of `run` that pass on all that a guest has */
+    char *const *for_component; /* more of those for a component; NULL if it runs none */
     char *const *in_jail;       /* options of `run` for what `compile` has made */
     char *const *compile;       /* options of `compile` */
     char *separator;            /* keeps it from reading the module's arguments, or NULL */
