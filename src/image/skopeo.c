@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/param.h>
+#include <sys/stat.h>
 
 #include "base/address.h"
 #include "base/alloc.h"
@@ -13,17 +15,21 @@
 #include "image/logins.h"
 #include "package/fetch_run.h"
 #include "package/locate.h"
+#include "unpack/budget.h"
 
 #define AUTH_FILE "auth.json"
 #define CA_FILE "ca.pem"
 
 enum {
     KEPT_OUTPUT_BYTES = 8 * 1024,
-    MAX_COPY_GIB = 16,
 };
+
+/* As much as a stored tree may hold. */
+#define MAX_COPY_BYTES (8ULL << 30)
 
 typedef struct {
     const char *copy;
+    uint64_t max_bytes; /* of that */
     StrList argv;
     StrList env;
     StrList runnable;
@@ -116,6 +122,11 @@ static int add_registry(Skopeo *skopeo, const Policy *policy, const ImageOrigin 
 static void add_local(Skopeo *skopeo, const ImageOrigin *origin)
 {
     const char *transport = origin->kind == IMAGE_IN_FOLDER ? "oci" : "docker-archive";
+    /* From Docker's kind skopeo decompresses layers, so the unpacker would see no bomb. */
+    struct stat st;
+    if (origin->kind == IMAGE_IN_DOCKER_ARCHIVE && stat(origin->place, &st) == 0)
+        skopeo->max_bytes =
+            MIN(MAX_COPY_BYTES, UNPACK_FREE_BYTES + (uint64_t)st.st_size * UNPACK_MAX_RATIO);
     strlist_add(&skopeo->readable, origin->place);
     strlist_take(&skopeo->argv, xasprintf("%s:%s%s", transport, origin->place, origin->choice));
 }
@@ -127,7 +138,7 @@ static bool on_output(void *context, Span output)
     buf_add_span(&skopeo->output, output);
     if (skopeo->output.size > KEPT_OUTPUT_BYTES)
         buf_consume(&skopeo->output, skopeo->output.size - KEPT_OUTPUT_BYTES);
-    skopeo->is_too_large = tree_allocated_bytes(AT_FDCWD, skopeo->copy) >> 30 >= MAX_COPY_GIB;
+    skopeo->is_too_large = tree_allocated_bytes(AT_FDCWD, skopeo->copy) > skopeo->max_bytes;
     return !skopeo->is_too_large;
 }
 
@@ -182,11 +193,12 @@ static int explain(const Skopeo *skopeo, const ImageOrigin *origin, int status, 
         {"no image found in", "Use an image for " IMAGE_OS "/" IMAGE_ARCHITECTURE "."},
         {"more than one image", "Add its tag to the path, as in PATH:TAG."},
         {"did not match", "A blob has changed. Find out why before you trust its source again."},
-        {"file too large", "No layer may be larger than 2G."},
     };
-    if (skopeo->is_too_large)
-        return error_set(err, -EFBIG, "its layers come to more than %dG", MAX_COPY_GIB);
     AUTO_FREE char *words = last_words(&skopeo->output);
+    AUTO_FREE char *limit = text_rough_size(skopeo->max_bytes);
+    if (skopeo->is_too_large || strstr(words, "file too large"))
+        return error_set(err, -EFBIG, "its layers come to more than the limit of %s%s", limit,
+                         skopeo->max_bytes < MAX_COPY_BYTES ? " for an archive of its size" : "");
     error_record(err, -EIO, "skopeo ended with status %d: %.1000s", status, words);
     for (size_t i = 0; i < COUNT_OF(CAUSES) && !err->fix[0]; i++) {
         if (!strstr(words, CAUSES[i].sign))
@@ -202,7 +214,7 @@ static int explain(const Skopeo *skopeo, const ImageOrigin *origin, int status, 
 int skopeo_copy(const Policy *policy, const ImageOrigin *origin, const char *copy,
                 const char *scratch, Error *err)
 {
-    AUTO(skopeo_free) Skopeo skopeo = {copy};
+    AUTO(skopeo_free) Skopeo skopeo = {copy, MAX_COPY_BYTES};
     int r = add_program(&skopeo, err);
     if (r == 0 && origin->kind == IMAGE_IN_REGISTRY)
         r = add_registry(&skopeo, policy, origin, err);
@@ -220,6 +232,7 @@ int skopeo_copy(const Policy *policy, const ImageOrigin *origin, const char *cop
         .files = &skopeo.files,
         .project = scratch,
         .cache = copy,
+        .max_file_bytes = skopeo.max_bytes,
         .routes = &skopeo.routes,
         .on_output = on_output,
         .describe = describe,

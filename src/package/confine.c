@@ -63,7 +63,7 @@ void fetch_confine(const FetchSetup *setup, Jail *jail)
     jail->loopback = true;
     jail->max_open_files = 8192;
     jail->max_memory_bytes = 8ULL << 30;
-    jail->max_file_bytes = 2ULL << 30;
+    jail->max_file_bytes = setup->max_file_bytes ?: 2ULL << 30;
     jail->calls = TOOL_CALLS PROXY_CALLS JAIL_TIGHTEN_CALLS "bind listen close_range pidfd_open";
     jail->rules = RULES;
 }

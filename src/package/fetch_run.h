@@ -22,6 +22,7 @@ typedef struct {
     const StrList *files;    /* pairs of a relative path in FETCH_SCRATCH and its content */
     const char *project;     /* these two are all that it can write */
     const char *cache;
+    uint64_t max_file_bytes; /* for each file that it writes; 0 for 2G */
     const DialerSetup *routes;
     /* Gets its stdout and stderr as they come. Returning false ends the run. */
     bool (*on_output)(void *context, Span output);

@@ -14,6 +14,7 @@ void put_fetch_setup(Buf *out, const FetchJob *job)
         put_strlist(out, lists[i] ?: &(StrList){0});
     put_string(out, job->project);
     put_string(out, job->cache);
+    put_u64(out, job->max_file_bytes);
 }
 
 int fetch_setup_read(Reader *payload, FetchSetup *setup)
@@ -24,5 +25,6 @@ int fetch_setup_read(Reader *payload, FetchSetup *setup)
         reader_strlist(payload, MAX_ITEMS, FETCH_MAX_SETUP_BYTES, lists[i]);
     setup->project = reader_string(payload, PATH_MAX);
     setup->cache = reader_string(payload, PATH_MAX);
+    setup->max_file_bytes = reader_u64(payload);
     return setup->argv.count == 0 || setup->files.count % 2 ? -EBADMSG : reader_finish(payload);
 }

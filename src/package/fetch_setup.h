@@ -25,6 +25,7 @@ typedef struct {
     StrList files;
     char *project;
     char *cache;
+    uint64_t max_file_bytes;
 } FetchSetup;
 
 void put_fetch_setup(Buf *out, const FetchJob *job);
