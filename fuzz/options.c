@@ -9,7 +9,7 @@
 /* Those would lead to any file on this machine. */
 static bool names_paths(const Settings *settings)
 {
-    static const char *const NAMES[] = {"policy", "read", "write", "cwd", "kernel", "ca"};
+    static const char *const NAMES[] = {"policy", "read", "write", "cwd", "kernel", "image", "ca"};
     for (size_t i = 0; i < settings->count; i++)
         for (size_t n = 0; n < COUNT_OF(NAMES); n++)
             if (settings->items[i].option == option_find(NAMES[n]))

@@ -60,6 +60,14 @@ struct fuse_attr guest_attributes(Broker *broker, const struct stat *st)
     };
 }
 
+struct fuse_attr owned_attributes(Broker *broker, const Spot *spot, const struct stat *st)
+{
+    struct fuse_attr attributes = guest_attributes(broker, st);
+    attributes.uid = spot->origin ? broker->uid : 0;
+    attributes.gid = spot->origin ? broker->gid : 0;
+    return attributes;
+}
+
 static struct stat made_up_folder(ino_t ino)
 {
     return (struct stat){
@@ -108,8 +116,8 @@ int handle_getattr(Broker *broker, const Request *request)
 {
     struct stat st = made_up_folder(FUSE_ROOT_ID);
     struct fuse_attr_out out = {.attr_valid = FOR_EVER_SECONDS};
+    Spot spot = {0};
     if (request->node->parent) {
-        Spot spot;
         int r = node_locate(request->node, &broker->shares, &spot);
         if (r == 0)
             r = stat_node(broker, request->node, &spot, &st);
@@ -117,7 +125,7 @@ int handle_getattr(Broker *broker, const Request *request)
             return r;
         out.attr_valid = cache_seconds(&spot);
     }
-    out.attr = guest_attributes(broker, &st);
+    out.attr = owned_attributes(broker, &spot, &st);
     return REPLY(request, out);
 }
 

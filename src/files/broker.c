@@ -200,6 +200,8 @@ int broker_new(const FilesSetup *setup, char *const *paths, Reporter reporter, B
     Broker *broker = NEW(Broker);
     broker->recorder.reporter = reporter;
     broker->system_fd = -1;
+    broker->uid = setup->uid;
+    broker->gid = setup->gid;
     nodes_init(&broker->nodes);
     for (size_t i = 0; i < setup->share_count; i++) {
         int r = shares_add(&broker->shares, &setup->shares[i], paths[i], err);

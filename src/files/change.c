@@ -216,8 +216,9 @@ static int set_times(Broker *broker, const Subject *subject, const struct fuse_s
 int handle_setattr(Broker *broker, const Request *request)
 {
     const struct fuse_setattr_in *in = &request->in.setattr;
-    /* Everything already belongs to the guest's root, and can belong to nobody else. */
-    if (((in->valid & FATTR_UID) && in->uid != 0) || ((in->valid & FATTR_GID) && in->gid != 0))
+    /* Everything already belongs to the guest's user, and can belong to nobody else. */
+    if (((in->valid & FATTR_UID) && in->uid != broker->uid) ||
+        ((in->valid & FATTR_GID) && in->gid != broker->gid))
         return -EPERM;
     Subject subject;
     int r = find_subject(broker, request->node, &subject);

@@ -91,7 +91,7 @@ int reply_entry(Broker *broker, const Request *request, const Spot *spot, Node *
         .nodeid = node->id,
         .entry_valid = cache_seconds(spot) ?: (S_ISDIR(st.st_mode) ? GRANTED_FOLDER_SECONDS : 0),
         .attr_valid = cache_seconds(spot),
-        .attr = guest_attributes(broker, &st),
+        .attr = owned_attributes(broker, spot, &st),
     };
     return REPLY(request, out);
 }

@@ -164,7 +164,7 @@ int permit_remove(Broker *broker, const Spot *spot)
 
 int permit_link(Broker *broker, const Spot *from, const struct stat *st, const Spot *to)
 {
-    const Action action = {OP_LINK, from, to->guest};
+    const Action action = {OP_LINK, from, spot_known_path(to)};
     Bars bars = judge_spot(&broker->judge, from) & BARS_WRITING;
     if (bars)
         return decide(broker, &action, from, bars);
@@ -185,7 +185,7 @@ int permit_rename(Broker *broker, const Spot *from, const Spot *to, bool exchang
     if (r < 0 || !moved)
         return r < 0 ? r : status_of_absent(broker, from);
 
-    const Action action = {OP_RENAME, from, to->guest};
+    const Action action = {OP_RENAME, from, spot_known_path(to)};
     mode_t strictest = replaced && S_ISREG(moved) ? replaced : moved;
     Bars bars = bars_on_name(broker, from, strictest) | bars_on_presence(broker, from);
     if (bars)
@@ -199,7 +199,7 @@ int permit_rename(Broker *broker, const Spot *from, const Spot *to, bool exchang
         bars = bars_on_contents(&broker->shares, to, replaced, from);
     r = decide(broker, &action, to, bars);
     if (r == 0 && exchange)
-        record_allowed(&broker->recorder, &(Action){OP_RENAME, to, from->guest});
+        record_allowed(&broker->recorder, &(Action){OP_RENAME, to, spot_known_path(from)});
     else if (r == 0 && replaced)
         own_links_drop(broker, &to_st);
     return r;

@@ -82,7 +82,7 @@ static void report(const Recorder *recorder, const Action *action, const char *d
 {
     recorder->reporter.file(&(FileReport){
         .op = span_of(OPS[action->op].name),
-        .path = span_of(action->spot->guest),
+        .path = span_of(spot_known_path(action->spot)),
         .to = span_of(action->to ?: ""),
         .denial = span_of(denial),
     });
@@ -103,14 +103,15 @@ static void suggest(Buf *fix, Op op, const Spot *spot, Bars bars)
                      (op >= OP_CREATE ||
                       (op > OP_LIST && exists && S_ISREG(st.st_mode) && !spot->share->file_name));
     bool moves = op == OP_REMOVE || op == OP_RENAME;
-    bool is_new_git = !exists && strcmp(path_name(spot->guest), ".git") == 0;
-    AUTO_FREE char *path = of_folder ? path_parent(spot->guest) : xstrdup(spot->guest);
+    bool is_new_git = !exists && strcmp(path_name(spot->host), ".git") == 0;
+    AUTO_FREE char *path = of_folder ? path_parent(spot->host) : xstrdup(spot->host);
     AUTO_FREE char *word = text_shell_word(path);
     /* Only a folder can be staged. */
     bool is_folder = of_folder || (exists && S_ISDIR(st.st_mode));
     bool stages =
         op > OP_LIST && is_folder && (bars == BAR_READ_ONLY || spot->share->kind == SHARE_STAGE);
     const char *option = op <= OP_LIST ? "--read" : stages ? "--stage" : "--write";
+    bool is_whole = strcmp(path, spot->share->source) == 0;
 
     if (is_new_git || op == OP_SYMLINK || (moves && exists && !S_ISREG(st.st_mode))) {
         if (!of_folder) {
@@ -120,7 +121,12 @@ static void suggest(Buf *fix, Op op, const Spot *spot, Bars bars)
     }
     if (strlen(word) > MAX_SUGGESTED_BYTES)
         buf_printf(fix, " To allow it, grant that path with %s.", option);
-    else if (op > OP_LIST && strcmp(path, spot->share->target) == 0)
+    else if (op > OP_LIST && is_whole && share_is_mapped(spot->origin))
+        buf_printf(fix,
+                   " To allow changes%s, take any ro off its mount, and in place of any --read "
+                   "give: %s %s",
+                   stages ? " that you review first" : "", option, word);
+    else if (op > OP_LIST && is_whole)
         buf_printf(fix, " To allow changes%s, replace that with: %s %s",
                    stages ? " that you review first" : "", option, word);
     else if (exists || of_folder)

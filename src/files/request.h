@@ -49,6 +49,8 @@ struct Broker {
     Recorder recorder;
     Nodes nodes;
     Notes *notes; /* NULL if it will not be saved, or cannot be */
+    uint32_t uid; /* as in the FilesSetup */
+    uint32_t gid;
     bool started;
     bool searched; /* for aliases */
     /* What a search ahead of time returned, and until when that serves. */
@@ -141,6 +143,8 @@ uint64_t guest_inode(Broker *broker, FileId file);
 /* Learns which device now holds what a saved guest knows as `inode`. */
 void guest_inode_adopt(Broker *broker, uint64_t inode, FileId file);
 struct fuse_attr guest_attributes(Broker *broker, const struct stat *st);
+/* The same with its owner, which depends on where it is. */
+struct fuse_attr owned_attributes(Broker *broker, const Spot *spot, const struct stat *st);
 /* How long the guest may keep what it learns of `spot`. */
 uint64_t cache_seconds(const Spot *spot);
 

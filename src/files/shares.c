@@ -144,11 +144,26 @@ int shares_locate_child(const Shares *shares, const Spot *folder, const char *na
     return shares_locate(shares, folder->origin, rest, ret_spot);
 }
 
+bool share_is_mapped(const OpenShare *share)
+{
+    return share_is_grant(share) && strcmp(share->source, share->target) != 0;
+}
+
+/* A kept folder needs a mount point even inside a grant that lacks it, and so may a mapped one. */
+static bool needs_mount_point(const OpenShare *share, const OpenShare *origin)
+{
+    if (!share_is_grant(origin))
+        return false;
+    if (share->kind == SHARE_OWN)
+        return true;
+    return share_is_grant(share) && share != origin && !share->file_name &&
+           (share_is_mapped(share) || share_is_mapped(origin));
+}
+
 const char *share_mounted_beneath(const OpenShare *share, const Spot *spot)
 {
-    /* A kept folder needs a mount point even inside a grant that lacks it. */
-    bool belongs = spot->origin ? share->kind == SHARE_OWN && share_is_grant(spot->origin)
-                                : share->kind == SHARE_SYSTEM;
+    bool belongs =
+        spot->origin ? needs_mount_point(share, spot->origin) : share->kind == SHARE_SYSTEM;
     return belongs ? path_beneath(spot->guest, share->target) : NULL;
 }
 

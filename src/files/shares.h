@@ -71,6 +71,15 @@ static inline bool share_is_grant(const OpenShare *share)
            (share->kind == SHARE_READ || share->kind == SHARE_WRITE || share->kind == SHARE_STAGE);
 }
 
+/* Whether it is a grant that the guest sees at another path than the host's. */
+bool share_is_mapped(const OpenShare *share);
+
+/* The path by which the user knows it: the host's in a grant, and else the guest's. */
+static inline const char *spot_known_path(const Spot *spot)
+{
+    return share_is_grant(spot->origin) ? spot->host : spot->guest;
+}
+
 /* Finds the normal path `rest` beneath `origin`. Returns 0 or -ENAMETOOLONG. */
 int shares_locate(const Shares *shares, const OpenShare *origin, const char *rest, Spot *ret_spot);
 /* The same for a host path, which must lie in a grant, else -ENOENT. */

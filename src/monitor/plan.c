@@ -45,6 +45,8 @@ static int add_shares(const Plan *plan, FilesSetup *files, Error *err)
     };
     const Policy *policy = plan->policy;
     const FilesSetup *toolchain = &plan->launch->files;
+    files->uid = plan->launch->uid;
+    files->gid = plan->launch->gid;
     for (size_t i = 0; i < toolchain->share_count; i++) {
         const Share *share = &toolchain->shares[i];
         files_setup_add(files, share->kind, share->source, share->target);
@@ -119,8 +121,8 @@ static void add_links(const Plan *plan, GuestLaunch *guest)
                                               "/etc/mtab", "/proc/self/mounts", NULL});
     for (size_t i = 0; i < plan->policy->grant_count; i++) {
         const Grant *grant = &plan->policy->grants[i];
-        if (grant->alias)
-            add_pair(&guest->links, grant->alias, grant->path);
+        if (grant_link(grant))
+            add_pair(&guest->links, grant_link(grant), grant->path);
     }
 }
 
@@ -201,6 +203,7 @@ static int put_launch(const Plan *plan, Span authority, Buf *out, Error *err)
     add_binds(&plan->files, &guest);
     strlist_add_all(&guest.kept, plan->policy->keep.items);
     add_links(plan, &guest);
+    strlist_add_all(&guest.folders, plan->policy->folders.items);
     strlist_add_all(&guest.scratch, plan->policy->scratch.items);
     if (plan->launch->is_image)
         add_image_user(plan->launch, &guest);

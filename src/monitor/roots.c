@@ -16,8 +16,8 @@ void roots_list_folders(const Policy *policy, StrList *folders)
         struct stat st;
         if (lstat(grant->path, &st) < 0 || !S_ISDIR(st.st_mode))
             continue;
-        strlist_add(folders, grant->path);
-        strlist_add(folders, grant->alias ?: grant->path);
+        strlist_add(folders, grant_target(grant));
+        strlist_add(folders, grant_link(grant) ?: grant_target(grant));
     }
 }
 

@@ -231,10 +231,19 @@ static int check_grant(const Checker *checker, const Grant *grant, Error *err)
         return error_fix(err, -EPERM, "Copy what the server needs to another folder.");
     }
     const StrList *keep = &checker->policy->keep;
-    if (strlist_has(keep, grant->path) || (grant->alias && strlist_has(keep, grant->alias))) {
-        error_record(err, -EINVAL, "%s is both granted and under --keep", grant->path);
+    const char *target = grant_target(grant);
+    const char *link = grant_link(grant);
+    if (strlist_has(keep, target) || (link && strlist_has(keep, link))) {
+        error_record(err, -EINVAL, "%s is both granted and under --keep", target);
         return error_fix(err, -EINVAL,
                          "Use --keep alone for a private folder, or --write alone for the host's.");
+    }
+    for (const Grant *other = checker->policy->grants; other < grant; other++) {
+        if (strcmp(grant_target(other), target) == 0) {
+            error_record(err, -EINVAL, "the server would see both %s and %s at %s", other->path,
+                         grant->path, target);
+            return error_fix(err, -EINVAL, "Leave one out, or mount it elsewhere.");
+        }
     }
     return 0;
 }
@@ -259,6 +268,9 @@ int draft_check(const Draft *draft, Error *err)
         r = protect(&checker, "the guest kernel", draft->given_kernel, err);
     if (r == 0)
         r = protect(&checker, "its image", draft->given_image, err);
+    /* A line with a name alone would hand the next session any variable of ours. */
+    for (size_t i = 0; r == 0 && i < draft->given_env_files.count; i++)
+        r = protect(&checker, "an --env-file", draft->given_env_files.items[i], err);
     if (r == 0)
         r = protect_network(&checker, draft, err);
     return r < 0 ? r : protect_program(&checker, draft->base, err);

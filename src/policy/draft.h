@@ -19,6 +19,7 @@ typedef struct Draft {
     char *given_image;
     char *given_cwd;
     StrList given_ca_files;
+    StrList given_env_files;
     StrList given_secret_files;
 
     /* Of the setting that is being applied. */
@@ -34,5 +35,9 @@ int draft_path(const Draft *draft, const char *value, char **ret_path, Error *er
 /* The same, and what it leads to, which must exist. The caller frees both paths either way. */
 int draft_find_path(const Draft *draft, const char *value, char **ret_given, char **ret_real,
                     mode_t *ret_mode, Error *err);
+/* Fails for an absolute, normal path that the guest must have for itself. */
+int draft_refuse_system_path(const char *path, Error *err);
+/* Grants the host path `value` at the guest path `target`, or for NULL where it is on the host. */
+int draft_grant(Draft *draft, GrantKind kind, const char *value, const char *target, Error *err);
 /* Refuses a policy whose grants would let a session change what a later one runs or is granted. */
 int draft_check(const Draft *draft, Error *err);

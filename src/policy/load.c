@@ -9,6 +9,7 @@
 #include "base/path.h"
 #include "base/places.h"
 #include "base/text.h"
+#include "policy/docker_options.h"
 #include "policy/draft.h"
 #include "policy/file.h"
 #include "policy/image_options.h"
@@ -32,6 +33,7 @@ void draft_free(Draft *draft)
     free(draft->given_image);
     free(draft->given_cwd);
     strlist_free(&draft->given_ca_files);
+    strlist_free(&draft->given_env_files);
     strlist_free(&draft->given_secret_files);
 }
 
@@ -126,8 +128,20 @@ static int apply_named_file(Draft *draft, const Settings *options, Error *err)
     return r < 0 ? r : apply_file(draft, err);
 }
 
+/* The paths in a policy file's command start from that file's folder, like its others. */
+static int settle_docker_line(Draft *draft, const Settings *options, Error *err)
+{
+    const char *file = options->command.count == 0 ? draft->policy->file : NULL;
+    AUTO_FREE char *folder = file ? path_parent(file) : NULL;
+    const char *own_folder = MOVE_VALUE(draft->base, folder ?: draft->base);
+    int r = docker_options_settle(draft, err);
+    draft->base = own_folder;
+    return r < 0 && file ? error_wrap(err, r, "%s", file) : r;
+}
+
 static int settle_sizes(Policy *policy, Error *err)
 {
+    policy->cpus = policy->cpus ?: 1;
     if (policy->memory_bytes == 0)
         policy->memory_bytes = MAX(DEFAULT_MEMORY_BYTES, policy->disk_bytes + DEFAULT_SPARE_BYTES);
     uint64_t room = policy->memory_bytes - MIN_SPARE_BYTES;
@@ -152,13 +166,14 @@ static int load(const Settings *options, Policy *policy, Error *err)
     AUTO_FREE char *own_folder = getcwd(NULL, 0);
     AUTO(draft_free) Draft draft = {.policy = policy, .base = own_folder};
     policy->cwd = xstrdup(own_folder ?: "/");
-    policy->cpus = 1;
     policy->stage_quota_bytes = policy->undo_quota_bytes = POLICY_DEFAULT_QUOTA_BYTES;
     policy->timeout_ms = DEFAULT_TIMEOUT_MS;
 
     int r = apply_named_file(&draft, options, err);
     if (r == 0)
         r = apply(&draft, options, err);
+    if (r == 0)
+        r = settle_docker_line(&draft, options, err);
     if (r == 0)
         r = image_options_settle(&draft, err);
     if (r == 0)

@@ -80,7 +80,7 @@ int draft_find_path(const Draft *draft, const char *value, char **ret_given, cha
 }
 
 /* The guest needs its own of these, and the host's would give away processes and devices. */
-static int refuse_system_path(const char *path, Error *err)
+int draft_refuse_system_path(const char *path, Error *err)
 {
     static const char *const FOLDERS[] = {"/proc", "/sys", "/dev"};
     static const char FIX[] = "Name only the ordinary files and folders that the server needs.";
@@ -106,23 +106,31 @@ static int check_path_count(const Policy *policy, Error *err)
     return error_fix(err, -E2BIG, "Name a folder that holds several of them.");
 }
 
-static Grant *merge_grant(Policy *policy, GrantKind kind, const char *path)
+/* Gives all grants of `path` the strictest kind, `kind` included, and returns that. */
+static GrantKind merge_kinds(Policy *policy, GrantKind kind, const char *path)
 {
     for (size_t i = 0; i < policy->grant_count; i++) {
         Grant *grant = &policy->grants[i];
-        if (strcmp(grant->path, path) != 0)
+        if (strcmp(grant->path, path) != 0 || grant->kind == kind)
             continue;
-        if (grant->kind != kind) {
-            GrantKind looser = MAX(grant->kind, kind);
-            grant->kind = MIN(grant->kind, kind);
-            notice("%s is under both --%s and --%s, so it is %s.", path,
-                   grant_kind_name(grant->kind), grant_kind_name(looser),
-                   grant->kind == GRANT_READ ? "read-only" : "staged");
-        }
-        return grant;
+        GrantKind looser = MAX(grant->kind, kind);
+        kind = grant->kind = MIN(grant->kind, kind);
+        notice("%s is under both --%s and --%s, so it is %s.", path, grant_kind_name(kind),
+               grant_kind_name(looser), kind == GRANT_READ ? "read-only" : "staged");
+    }
+    return kind;
+}
+
+static Grant *merge_grant(Policy *policy, GrantKind kind, const char *path, const char *target)
+{
+    kind = merge_kinds(policy, kind, path);
+    for (size_t i = 0; i < policy->grant_count; i++) {
+        Grant *grant = &policy->grants[i];
+        if (strcmp(grant->path, path) == 0 && strcmp(grant_target(grant), target) == 0)
+            return grant;
     }
     Grant *grant = ARRAY_PUSH(policy->grants, policy->grant_count);
-    *grant = (Grant){.kind = kind, .path = xstrdup(path)};
+    *grant = (Grant){kind, xstrdup(path), .target = strcmp(path, target) ? xstrdup(target) : NULL};
     return grant;
 }
 
@@ -133,7 +141,7 @@ static bool is_alias(const char *normal, const char *real)
     return target && strcmp(normal, real) != 0 && strcmp(target, real) == 0;
 }
 
-static int add_grant(Draft *draft, GrantKind kind, const char *value, Error *err)
+int draft_grant(Draft *draft, GrantKind kind, const char *value, const char *target, Error *err)
 {
     AUTO_FREE char *given = NULL;
     int r = draft_path(draft, value, &given, err);
@@ -142,11 +150,11 @@ static int add_grant(Draft *draft, GrantKind kind, const char *value, Error *err
     AUTO_FREE char *normal = path_absolute("/", given);
     AUTO_FREE char *real = NULL;
     mode_t mode = 0;
-    r = refuse_system_path(normal, err);
+    r = draft_refuse_system_path(normal, err);
     if (r == 0)
         r = find_existing(given, &real, &mode, err);
     if (r == 0)
-        r = refuse_system_path(real, err);
+        r = draft_refuse_system_path(real, err);
     if (r < 0)
         return r;
     if (!S_ISREG(mode) && !S_ISDIR(mode)) {
@@ -159,7 +167,7 @@ static int add_grant(Draft *draft, GrantKind kind, const char *value, Error *err
         return error_fix(err, -ENOTDIR, "Stage the folder that holds it, or use --write.");
     }
 
-    Grant *grant = merge_grant(draft->policy, kind, real);
+    Grant *grant = merge_grant(draft->policy, kind, real, target ?: real);
     if (!grant->alias && is_alias(normal, real))
         grant->alias = MOVE_PTR(normal);
     strlist_add(&draft->given_grants, given);
@@ -168,17 +176,17 @@ static int add_grant(Draft *draft, GrantKind kind, const char *value, Error *err
 
 static int apply_read(Draft *draft, const char *value, Error *err)
 {
-    return add_grant(draft, GRANT_READ, value, err);
+    return draft_grant(draft, GRANT_READ, value, NULL, err);
 }
 
 static int apply_write(Draft *draft, const char *value, Error *err)
 {
-    return add_grant(draft, GRANT_WRITE, value, err);
+    return draft_grant(draft, GRANT_WRITE, value, NULL, err);
 }
 
 static int apply_stage(Draft *draft, const char *value, Error *err)
 {
-    return add_grant(draft, GRANT_STAGE, value, err);
+    return draft_grant(draft, GRANT_STAGE, value, NULL, err);
 }
 
 static int apply_no_undo(Draft *draft, const char *value, Error *err)
@@ -207,7 +215,7 @@ static int apply_keep(Draft *draft, const char *value, Error *err)
     if (r < 0)
         return r;
     AUTO_FREE char *folder = path_absolute("/", given);
-    r = refuse_system_path(folder, err);
+    r = draft_refuse_system_path(folder, err);
     if (r < 0)
         return r;
     if (!strlist_has(&draft->policy->keep, folder))

@@ -47,6 +47,7 @@ void policy_free(Policy *policy)
     strlist_free(&policy->keep);
     strlist_free(&policy->volumes);
     strlist_free(&policy->scratch);
+    strlist_free(&policy->folders);
     free(policy->otlp);
     strlist_free(&policy->env);
     gate_rules_free(&policy->rules);
@@ -74,6 +75,11 @@ bool policy_name_is_valid(const char *name)
 const char *grant_target(const Grant *grant)
 {
     return grant->target ?: grant->path;
+}
+
+const char *grant_link(const Grant *grant)
+{
+    return grant->target ? NULL : grant->alias;
 }
 
 const Grant *policy_grant_for(const Policy *policy, const char *path)
@@ -148,8 +154,25 @@ static void describe_item(Buf *out, Span item)
 static void describe_grants(const Policy *policy, GrantKind kind, Buf *out)
 {
     for (size_t i = 0; i < policy->grant_count; i++)
-        if (policy->grants[i].kind == kind)
+        if (policy->grants[i].kind == kind &&
+            policy_grant_for(policy, policy->grants[i].path) == &policy->grants[i])
             describe_item(out, span_of(policy->grants[i].path));
+}
+
+/* The record names a granted file by its host path, and this says where the server saw it. */
+static void describe_mounts(const Policy *policy, Buf *out)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < policy->grant_count; i++) {
+        const Grant *grant = &policy->grants[i];
+        if (!grant->target)
+            continue;
+        buf_add_text(out, count++ ? "," : ",\"mounts\":{");
+        jspan_quote(out, span_of(grant->target));
+        buf_add_byte(out, ':');
+        jspan_quote(out, span_of(grant->path));
+    }
+    buf_add_text(out, count ? "}" : "");
 }
 
 static void describe_path(Buf *out, const char *key, const char *path)
@@ -222,6 +245,7 @@ void policy_describe(const Policy *policy, Buf *out)
     buf_printf(out, ",\"undo\":%s,\"undo_quota_bytes\":%" PRIu64 ",\"stage_quota_bytes\":%" PRIu64,
                policy->no_undo ? "false" : "true", policy->undo_quota_bytes,
                policy->stage_quota_bytes);
+    describe_mounts(policy, out);
     describe_network(policy, out);
     tool_options_describe(&policy->rules, out);
     buf_printf(out, ",\"roots\":\"%s\"", roots_mode_name(policy->rules.roots));

@@ -27,7 +27,7 @@ typedef struct {
     GrantKind kind;
     char *path;   /* an existing file or folder: absolute, without links */
     char *alias;  /* the absolute path as it was given, if links make it differ; else NULL */
-    char *target; /* where the guest sees it, if that is not `path`; then it has no alias */
+    char *target; /* where the guest sees it, if that is not `path`; else NULL */
 } Grant;
 
 typedef enum {
@@ -64,6 +64,7 @@ typedef struct {
     StrList keep;    /* guest folders */
     StrList volumes; /* pairs of a folder in `keep` and the name of the volume that it stands for */
     StrList scratch; /* guest folders that start empty, outside every grant */
+    StrList folders; /* guest folders to make, unless the image has them */
     char *cwd;       /* without links, as far as it exists */
     StrList env;     /* NAME=VALUE */
 
@@ -116,6 +117,8 @@ bool policy_name_is_valid(const char *name);
 int policy_check_secret_name(const char *name, Error *err);
 /* Where the guest sees it. */
 const char *grant_target(const Grant *grant);
+/* Where the guest has a link to it, or NULL. */
+const char *grant_link(const Grant *grant);
 /* The grant that decides for a host path without links: the longest that holds it. Or NULL. */
 const Grant *policy_grant_for(const Policy *policy, const char *path);
 /* Appends the policy as one JSON object for the record, with no variable's or secret's value. */

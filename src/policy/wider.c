@@ -12,7 +12,8 @@ static WiderPolicy copy_of(const Policy *policy, const StrList *given_grants)
     for (size_t i = 0; i < policy->grant_count; i++) {
         const Grant *grant = &policy->grants[i];
         *ARRAY_PUSH(copy.policy.grants, copy.policy.grant_count) =
-            (Grant){grant->kind, xstrdup(grant->path), grant->alias ? xstrdup(grant->alias) : NULL};
+            (Grant){grant->kind, xstrdup(grant->path), grant->alias ? xstrdup(grant->alias) : NULL,
+                    grant->target ? xstrdup(grant->target) : NULL};
     }
     strlist_add_all(&copy.given_grants, given_grants->items);
     return copy;
@@ -28,6 +29,7 @@ void wider_policy_free(WiderPolicy *wider)
     for (size_t i = 0; i < wider->policy.grant_count; i++) {
         free(wider->policy.grants[i].path);
         free(wider->policy.grants[i].alias);
+        free(wider->policy.grants[i].target);
     }
     free(wider->policy.grants);
     strlist_free(&wider->given_grants);

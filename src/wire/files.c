@@ -41,6 +41,8 @@ void put_files_setup(Buf *out, const FilesSetup *setup)
         put_string(out, setup->journals[i].folder);
         put_u64(out, setup->journals[i].quota_bytes);
     }
+    put_u32(out, setup->uid);
+    put_u32(out, setup->gid);
 }
 
 int files_setup_read(Reader *payload, FilesSetup *setup)
@@ -60,5 +62,7 @@ int files_setup_read(Reader *payload, FilesSetup *setup)
         journal->folder = reader_string(payload, PATH_MAX);
         journal->quota_bytes = reader_u64(payload);
     }
+    setup->uid = reader_u32(payload);
+    setup->gid = reader_u32(payload);
     return reader_finish(payload);
 }

@@ -70,6 +70,9 @@ typedef struct {
     StrList private_paths;
     ShareJournal *journals;
     size_t journal_count;
+    /* Who in the guest owns all but the read-only tree. */
+    uint32_t uid;
+    uint32_t gid;
 } FilesSetup;
 
 enum {

@@ -82,7 +82,7 @@ typedef struct {
 /* An open or a change in a granted or kept folder. */
 typedef struct {
     Span op;
-    Span path; /* in the guest */
+    Span path; /* on the host if it is granted, else in the guest */
     Span to;   /* the new name or link target, where there is one */
     Span denial;
 } FileReport;
