@@ -77,7 +77,8 @@ static int settle_mount(DockerMount *mount, Error *err)
         error_record(err, -EINVAL, "\"%.200s\" is no place to mount anything", given);
         return error_fix(err, -EINVAL, "Name an absolute path in the container, other than /.");
     }
-    free(MOVE_VALUE(mount->target, MOVE_PTR(target)));
+    free(mount->target);
+    mount->target = MOVE_PTR(target);
     if (mount->source && !mount->source[0])
         free(MOVE_PTR(mount->source));
     if (mount->kind == DOCKER_BIND)
