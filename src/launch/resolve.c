@@ -24,7 +24,7 @@ static int resolve_by_kind(const Policy *policy, const LaunchOptions *options, L
         return wasm_resolve(policy, options, launch, err);
     system_share(launch);
 
-    if (strcmp(path_name(policy->command.items[0]), "npx") == 0)
+    if (npx_line_matches(&policy->command))
         return npx_resolve(policy, options, launch, err);
     if (python_command_matches(&policy->command))
         return python_tool_resolve(policy, options, launch, err);

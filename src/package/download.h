@@ -3,8 +3,8 @@
 #include "package/json.h"
 #include "package/npm_run.h"
 
-/* Chooses today's versions, and returns them as the caller's own lock. */
-int download_resolve(const NpmJob *job, json_t **ret_lock, Error *err);
+/* Chooses today's versions, and returns the caller's own packages for a lock. */
+int download_resolve(const NpmJob *job, json_t **ret_packages, Error *err);
 /*
  * Unpacks exactly a lock's `packages` into the project folder. No script runs. With
  * `trust_cache`, npm asks the registry for nothing that it has downloaded before.

@@ -1,10 +1,10 @@
 /* Install scripts, which run only in a guest of their own. */
 #pragma once
-#include "package/npm_tools.h"
-#include "package/stages.h"
+#include "package/npm_request.h"
 
-/* Adds the name of each package in `tree` that has such a script, or a binding.gyp. */
-int install_scripts_find(const char *tree, json_t *packages, StrList *names, Error *err);
-/* Runs them in a machine that can write `tree` and nothing else. */
-int install_scripts_run(const Policy *policy, const LaunchOptions *options, const NpmTools *tools,
-                        const char *tree, const StrList *names, Error *err);
+/*
+ * Runs the install scripts and binding.gyp builds of the packages in `tree`, and then the prepare
+ * scripts of those from git, in machines that can write `tree` and nothing else.
+ */
+int install_scripts_run(const NpmRequest *request, const char *tree, json_t *packages,
+                        Scripts *ret_scripts, Error *err);

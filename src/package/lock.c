@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "package/origin.h"
 
 #define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 #define MODULES "node_modules/"
@@ -33,6 +34,8 @@ static const char *const KEPT_FIELDS[] = {
     "cpu",
     "libc",
     "engines",
+    "origin",
+    "requested",
 };
 static const char *const DEPENDENCY_FIELDS[] = {"dependencies", "optionalDependencies",
                                                 "peerDependencies"};
@@ -68,14 +71,9 @@ const char *lock_package_name(const char *folder, const json_t *entry)
     return json_text(entry, "name") ?: name;
 }
 
-static bool is_bundled_by(const json_t *entry, const char *name)
+bool lock_is_bundled(const char *folder, const json_t *entry)
 {
-    size_t i;
-    const json_t *item;
-    json_array_foreach (json_object_get(entry, "bundleDependencies"), i, item)
-        if (json_is_string(item) && strcmp(json_string_value(item), name) == 0)
-            return true;
-    return json_is_true(json_object_get(entry, "inBundle"));
+    return json_is_true(json_object_get(entry, "inBundle")) && strstr(folder, "/" MODULES);
 }
 
 /* The tree already says which version each gets. A range or tag would let npm choose again. */
@@ -85,9 +83,8 @@ static int copy_dependencies(const json_t *entry, const char *field, json_t *cop
     const char *name;
     const json_t *value;
     json_object_foreach (json_object_get(entry, field), name, value) {
-        const char *text = json_string_value(value) ?: "(no text)";
-        if (!spec_is_name(name) || !(spec_is_from_registry(text) || is_bundled_by(entry, name)))
-            return spec_refuse_dependency(name, text, err);
+        if (!spec_is_name(name))
+            return error_set(err, -EBADMSG, "the dependency \"%s\" has no valid name", name);
         json_object_set_new(names, name, json_string("*"));
     }
     if (json_object_size(names) > 0)
@@ -95,19 +92,31 @@ static int copy_dependencies(const json_t *entry, const char *field, json_t *cop
     return 0;
 }
 
+/* Only a commit or a checksum holds it still. */
+static bool read_origin(const json_t *entry, Origin *origin)
+{
+    const char *text = json_text(entry, "origin");
+    Error ignored;
+    if (!text || origin_parse(text, "/", origin, &ignored) < 0)
+        return false;
+    AUTO_FREE char *canonical = origin_text(origin);
+    return strcmp(text, canonical) == 0 && json_text(entry, "integrity") &&
+           (origin->kind != ORIGIN_GIT || origin_is_commit(origin->ref));
+}
+
 static int check_entry(const char *folder, const json_t *entry, Error *err)
 {
     if (!is_package_folder(folder) || !spec_is_name(lock_package_name(folder, entry)))
         return error_set(err, -EBADMSG, "\"%s\" is not a package's folder", folder);
     const char *name = lock_package_name(folder, entry);
-    const char *source = json_text(entry, "resolved");
-    if (json_object_get(entry, "link") || (source && !text_starts_with(source, "http")))
-        return spec_refuse_dependency(name, source ?: "a folder", err);
+    AUTO(origin_free) Origin origin = {0};
+    if (json_object_get(entry, "origin") && !read_origin(entry, &origin))
+        return error_set(err, -EBADMSG, "%s has no valid origin", name);
     if (!is_made_of(json_text(entry, "version"), ALPHANUMERIC ".+-"))
         return error_set(err, -EBADMSG, "%s has no valid version", name);
 
     /* A bundled package is inside the archive of one around it, which has a checksum. */
-    bool bundled = json_is_true(json_object_get(entry, "inBundle")) && strstr(folder, "/" MODULES);
+    bool bundled = lock_is_bundled(folder, entry);
     const char *integrity = json_text(entry, "integrity");
     if (integrity
             ? !text_starts_with(integrity, "sha") || !is_made_of(integrity, ALPHANUMERIC "+/=- ")
@@ -133,58 +142,54 @@ static int copy_entry(const char *folder, const json_t *entry, json_t *packages,
     return 0;
 }
 
-static const json_t *top_entry(const json_t *packages, const Spec *spec)
+/* The key of the entry that `spec` names, or NULL. */
+static const char *top_folder(json_t *packages, const Spec *spec)
 {
-    AUTO_FREE char *folder = xasprintf(MODULES "%s", spec->name);
-    return json_object_get(packages, folder);
+    if (spec->name) {
+        AUTO_FREE char *wanted = xasprintf(MODULES "%s", spec->name);
+        return json_object_iter_key(json_object_iter_at(packages, wanted));
+    }
+    const char *folder;
+    const json_t *entry;
+    json_object_foreach (packages, folder, entry)
+        if (strcmp(json_text(entry, "requested") ?: "", spec->range) == 0 &&
+            !strstr(folder, "/" MODULES))
+            return folder;
+    return NULL;
 }
 
-/* Sets the packages of `lock` to a checked copy of `entries`. */
-static int adopt_packages(json_t *lock, json_t *entries, const Spec *spec, Error *err)
+/* Neither a dependency nor a shared lock may put something else in the command's place. */
+static int check_top(json_t *packages, const Spec *spec, Error *err)
+{
+    AUTO_FREE char *shown = origin_shown(spec->name ?: spec->range);
+    const char *folder = top_folder(packages, spec);
+    if (!folder)
+        return error_set(err, -EBADMSG, "%s itself is missing from the tree", shown);
+    AUTO(origin_free) Origin pinned = {0};
+    AUTO(origin_free) Origin asked = {0};
+    bool has_origin = read_origin(json_object_get(packages, folder), &pinned);
+    bool fits = has_origin ? spec->has_origin && origin_parse(spec->range, "/", &asked, err) == 0 &&
+                                 origin_fits(&pinned, &asked)
+                           : !spec->has_origin;
+    return fits ? 0 : error_set(err, -EBADMSG, "the tree has %s from somewhere else", shown);
+}
+
+int lock_check_tree(json_t *entries, const Specs *specs, json_t **ret_packages, Error *err)
 {
     if (json_object_size(entries) > LOCK_MAX_PACKAGES)
         return error_set(err, -E2BIG, "it has more than %d packages", LOCK_MAX_PACKAGES);
     json_auto_t *packages = json_object();
     const char *folder;
     const json_t *entry;
-    json_object_foreach (entries, folder, entry) {
-        int r = folder[0] ? copy_entry(folder, entry, packages, err) : 0;
-        if (r < 0)
-            return r;
-    }
-    if (!top_entry(packages, spec))
-        return error_set(err, -EBADMSG, "%s itself is missing from the tree", spec->name);
-    json_object_set(lock, "packages", packages);
-    return 0;
-}
-
-json_t *lock_packages(const json_t *lock)
-{
-    return json_object_get(lock, "packages");
-}
-
-int lock_check_tree(json_t *lock, const Spec *spec, Error *err)
-{
-    return adopt_packages(lock, lock_packages(lock), spec, err);
-}
-
-int lock_from_npm(Span text, const Spec *spec, json_t **ret_lock, Error *err)
-{
-    json_auto_t *theirs = NULL;
-    int r = json_parse(text, "npm's package-lock.json", &theirs, err);
-    if (r < 0)
-        return r;
-    json_auto_t *lock =
-        json_pack("{si ss++}", "version", LOCK_VERSION, "spec", spec->name, "@", spec->range);
-    r = adopt_packages(lock, lock_packages(theirs), spec, err);
+    int r = 0;
+    json_object_foreach (entries, folder, entry)
+        if (r == 0 && folder[0])
+            r = copy_entry(folder, entry, packages, err);
+    for (size_t i = 0; r == 0 && i < specs->count; i++)
+        r = check_top(packages, &specs->items[i], err);
     if (r == 0)
-        *ret_lock = MOVE_PTR(lock);
+        *ret_packages = MOVE_PTR(packages);
     return r;
-}
-
-json_t *lock_npm_manifest(const char *name, const char *range)
-{
-    return json_pack("{s{ss}}", "dependencies", name, range);
 }
 
 /* As Node looks: in the package's own node_modules, then in each one around it. */
@@ -221,11 +226,16 @@ static void drop_absent_optionals(json_t *packages)
     }
 }
 
-json_t *lock_to_npm(json_t *packages, const Spec *spec)
+json_t *lock_to_npm(json_t *packages, const Specs *specs)
 {
     json_t *entries = json_deep_copy(packages);
     drop_absent_optionals(entries);
-    json_object_set_new(entries, "", lock_npm_manifest(spec->name, "*"));
+    json_t *names = json_object();
+    for (size_t i = 0; i < specs->count; i++) {
+        const char *folder = top_folder(packages, &specs->items[i]);
+        json_object_set_new(names, folder + strlen(MODULES), json_string("*"));
+    }
+    json_object_set_new(entries, "", json_pack("{so}", "dependencies", names));
     return json_pack("{si sb so}", "lockfileVersion", 3, "requires", true, "packages", entries);
 }
 
@@ -241,19 +251,24 @@ static const char *pick_bin(json_t *bins, const char *package)
     return json_string_value(first);
 }
 
-int lock_choose_bin(const json_t *packages, const Spec *spec, char **ret_path, Error *err)
+int lock_choose_bin(json_t *packages, const Spec *spec, char **ret_path, Error *err)
 {
-    json_t *bins = json_object_get(top_entry(packages, spec), "bin");
-    const char *bin = pick_bin(bins, spec->name);
+    const char *folder = top_folder(packages, spec);
+    const json_t *entry = json_object_get(packages, folder);
+    const char *name = lock_package_name(folder, entry);
+    json_t *bins = json_object_get(entry, "bin");
+    const char *bin = pick_bin(bins, name);
     /* From a root of its own, so that ".." cannot leave the package. */
     AUTO_FREE char *inside = path_absolute("/", bin ?: "");
     if (inside[1] && strlen(inside) < PATH_MAX / 2) {
-        *ret_path = xasprintf(MODULES "%s%s", spec->name, inside);
+        *ret_path = xasprintf("%s%s", folder, inside);
         return 0;
     }
-    error_record(err, -ENOEXEC, "%s has %s", spec->name,
+    error_record(err, -ENOEXEC, "%s has %s", name,
                  json_object_size(bins) > 1 ? "several programs, and none with its own name"
                                             : "no program to run");
     err->status = STATUS_CANNOT_RUN;
-    return error_fix(err, -ENOEXEC, "Check the server's instructions for the package to name.");
+    return error_fix(
+        err, -ENOEXEC,
+        "Check the server's instructions. To name the program, write: npx -p PACKAGE PROGRAM");
 }

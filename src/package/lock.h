@@ -1,9 +1,8 @@
 /*
- * The lock: which archive goes where in a server's tree. It is a JSON object with "version", "spec"
- * and "packages". The last maps each folder, such as "node_modules/a/node_modules/b", to a checked
- * subset of npm's own entry, with no address in it. Other members are kept as they are.
- *
- * `packages` below is always that checked map.
+ * npm's part of a lock: which archive goes where in a server's tree. `packages` maps each folder,
+ * such as "node_modules/a/node_modules/b", to a checked subset of npm's own entry, with no
+ * registry's address in it. One that no registry has gets an "origin", and if the command names it,
+ * "requested" says how.
  */
 #pragma once
 #include "package/json.h"
@@ -14,16 +13,14 @@ enum {
     LOCK_MAX_PACKAGES = 20000,
 };
 
-/* Checks the tree of a lock that has been read, and leaves only the checked subset of it. */
-int lock_check_tree(json_t *lock, const Spec *spec, Error *err);
-/* Makes a lock from the untrusted package-lock.json that npm wrote. */
-int lock_from_npm(Span text, const Spec *spec, json_t **ret_lock, Error *err);
-/* The package.json that asks for one package, and the package-lock.json that pins its tree. */
-json_t *lock_npm_manifest(const char *name, const char *range);
-json_t *lock_to_npm(json_t *packages, const Spec *spec);
+/* Returns the caller's own checked subset of `entries`, which are npm's or a lock's. */
+int lock_check_tree(json_t *entries, const Specs *specs, json_t **ret_packages, Error *err);
+/* The package-lock.json that pins this tree. Its entry "" is the package.json that goes with it. */
+json_t *lock_to_npm(json_t *packages, const Specs *specs);
 
-json_t *lock_packages(const json_t *lock);
 /* The name of the package whose entry is at `folder`. */
 const char *lock_package_name(const char *folder, const json_t *entry);
+/* Whether it lies inside the archive of a package around it. */
+bool lock_is_bundled(const char *folder, const json_t *entry);
 /* The caller's own path in the tree of the program that npx would run; else status 126. */
-int lock_choose_bin(const json_t *packages, const Spec *spec, char **ret_path, Error *err);
+int lock_choose_bin(json_t *packages, const Spec *spec, char **ret_path, Error *err);

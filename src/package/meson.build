@@ -17,12 +17,17 @@ package_sources = files(
   'managers.c',
   'name.c',
   'npm_config.c',
+  'npm_guest.c',
+  'npm_hook.c',
   'npm_log.c',
   'npm_run.c',
   'npm_source.c',
   'npm_tools.c',
   'npmrc.c',
   'npx.c',
+  'npx_line.c',
+  'origin.c',
+  'origin_store.c',
   'pip_config.c',
   'program.c',
   'proxy.c',
@@ -35,4 +40,5 @@ package_sources = files(
   'toolchain.c',
   'tree.c',
 )
+subdir('npm')
 package_programs = {'fourwalls-fetch': files('fetch.c')}

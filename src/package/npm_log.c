@@ -44,16 +44,6 @@ static void add_words(Buf *out, const char *text)
         buf_printf(out, "%s%.*s", out->size ? " " : "", MAX_DETAIL_BYTES, text);
 }
 
-/* npm names each dependency, as "name@value", before it looks for it. */
-static void read_dependency(NpmLog *log, const char *text)
-{
-    const char *at = text[0] ? strchr(text + 1, '@') : NULL;
-    if (!at || log->foreign_name || spec_is_from_registry(at + 1))
-        return;
-    log->foreign_name = xstrndup(text, (size_t)(at - text));
-    log->foreign_value = xstrdup(at + 1);
-}
-
 static void read_error(NpmLog *log, const char *text)
 {
     const char *code = after(text, "code ");
@@ -74,21 +64,17 @@ static void read_request(NpmLog *log, const char *text)
         log->undelivered = xstrdup(text);
 }
 
-/* npm 9 and the first releases of 10 spell the levels "sill" and "ERR!". */
+/* npm 9 and the first releases of 10 spell the level "ERR!". */
 static void read_line(NpmLog *log, const char *line)
 {
     const char *entry = after(line, "npm ");
-    const char *silly = after(entry, "silly ") ?: after(entry, "sill ");
-    const char *dependency = after(silly, "fetch manifest ");
     const char *error = after(entry, "error ") ?: after(entry, "ERR! ");
     const char *request = after(entry, "http fetch GET ");
-    if (dependency)
-        read_dependency(log, dependency);
-    else if (error)
+    if (error)
         read_error(log, error);
     else if (request)
         read_request(log, request);
-    else if (!entry)
+    else if (!entry && !after(line, "fourwalls "))
         add_words(&log->other, line);
 }
 
@@ -107,7 +93,7 @@ void npm_log_add(NpmLog *log, Span output)
 bool npm_log_is_bad(const NpmLog *log)
 {
     /* npm goes on without an optional package, and the lock or tree would lack it for good. */
-    return log->foreign_name || log->undelivered;
+    return log->undelivered;
 }
 
 static bool is_about(const NpmLog *log, const Spec *spec)
@@ -132,24 +118,30 @@ static int explain_unknown(const char *code, const Spec *spec, Error *err)
     return -ENOENT;
 }
 
-int npm_log_explain(const NpmLog *log, const Spec *spec, int status, Error *err)
+int npm_log_explain(const NpmLog *log, const Specs *specs, bool limits_age, int status, Error *err)
 {
-    if (log->foreign_name)
-        return spec_refuse_dependency(log->foreign_name, log->foreign_value, err);
     if (status == 0 && log->undelivered) {
         error_record(err, -EIO, "the registry did not deliver an optional package: %.*s",
                      MAX_DETAIL_BYTES, log->undelivered);
         return error_fix(err, -EIO, "%s", TRY_AGAIN);
     }
     const char *code = log->code ?: "";
-    if (fnmatch("@(E404|ETARGET)", code, FNM_EXTMATCH) == 0 && is_about(log, spec))
-        return explain_unknown(code, spec, err);
+    bool is_too_young =
+        limits_age && fnmatch("@(ETARGET|ENOVERSIONS|ENODATE)", code, FNM_EXTMATCH) == 0;
+    bool is_unknown = !is_too_young && fnmatch("@(E404|ETARGET)", code, FNM_EXTMATCH) == 0;
+    for (size_t i = 0; is_unknown && i < specs->count; i++)
+        if (!specs->items[i].has_origin && is_about(log, &specs->items[i]))
+            return explain_unknown(code, &specs->items[i], err);
 
     const char *words = buf_span(log->detail.size ? &log->detail : &log->other).data;
     if (log->code)
         error_record(err, -EIO, "npm failed with %s: %s", code, words);
     else
         error_record(err, -EIO, "npm ended with status %d: %s", status, words);
+    if (is_too_young)
+        return error_fix(err, -EIO,
+                         "No release that fits is known to be as old as min-release-age "
+                         "asks. Wait, name an older version, or lower that setting.");
     for (size_t i = 0; i < COUNT_OF(FIXES); i++)
         if (fnmatch(FIXES[i].code, code, FNM_EXTMATCH) == 0)
             return error_fix(err, -EIO, "%s", FIXES[i].fix);
@@ -162,7 +154,5 @@ void npm_log_free(NpmLog *log)
     buf_free(&log->detail);
     buf_free(&log->other);
     free(log->code);
-    free(log->foreign_name);
-    free(log->foreign_value);
     free(log->undelivered);
 }

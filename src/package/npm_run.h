@@ -1,16 +1,21 @@
 /* One run of the host's npm in the package jail, beside a dialer that reaches only registries. */
 #pragma once
 #include "package/npm_config.h"
-#include "package/spec.h"
+#include "package/origin_store.h"
 
 /* Borrowed. The two folders are all that npm can write. */
 typedef struct {
-    const NpmTools *tools;
+    const NpmRequest *request;
     const NpmConfig *config;
-    const Spec *spec;
+    OriginStore *store;
     const char *project;
     const char *cache;
+    time_t newest; /* as in a Workshop */
 } NpmJob;
 
-/* `arguments` ends in NULL. Blocks and shows progress. Afterwards none of its processes is left. */
-int npm_run(const NpmJob *job, char *const *arguments, Error *err);
+/*
+ * `arguments` ends in NULL. With `unpacked`, archives may go into the project, and that object gets
+ * a member for each one's folder; without, only into the cache. Blocks and shows progress.
+ * Afterwards none of npm's processes is left.
+ */
+int npm_run(const NpmJob *job, char *const *arguments, json_t *unpacked, Error *err);

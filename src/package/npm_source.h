@@ -1,15 +1,6 @@
 /* npm's packages, as the stages take them. */
 #pragma once
-#include "package/npm_tools.h"
-#include "package/spec.h"
-#include "package/stages.h"
+#include "package/npm_request.h"
 
-/* The context of NPM_SOURCE. Borrowed. */
-typedef struct {
-    const Policy *policy;
-    const LaunchOptions *options;
-    const NpmTools *tools;
-    const Spec *spec;
-} NpmRequest;
-
+/* Its context is an NpmRequest, and its program that of the first spec. */
 extern const PackageSource NPM_SOURCE;

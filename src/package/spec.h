@@ -1,22 +1,27 @@
-/* npx's command line, and the ways in which npm names a package. */
+/* The ways in which a command names an npm package. */
 #pragma once
 #include "base/error.h"
-#include "base/strlist.h"
 
 typedef struct {
-    char *name;  /* such as "@scope/server" */
-    char *range; /* a version, range or tag; "*" if none was given */
+    char *name;      /* such as "@scope/server"; NULL if only its archive can tell */
+    char *range;     /* a version, range or tag, "*" if none was given; or an origin_text() */
+    bool has_origin; /* it is the latter */
 } Spec;
 
-/* Reads "name" or "name@range" into a zeroed `spec`. Anything else is refused with status 2. */
-int spec_parse(const char *text, Spec *spec, Error *err);
-/* The same for a whole npx command. The server's own arguments start at `*ret_rest`. */
-int spec_from_npx(const StrList *command, Spec *spec, size_t *ret_rest, Error *err);
+typedef struct {
+    Spec *items;
+    size_t count;
+} Specs;
+
+/*
+ * Reads "name", "name@range", an origin or "name@origin" into a zeroed `spec`. A relative path
+ * starts from `cwd`. Anything else is refused with status 2.
+ */
+int spec_parse(const char *text, const char *cwd, Spec *spec, Error *err);
+/* The caller's own spelling, for npm and for the lock. */
+char *spec_text(const Spec *spec);
 void spec_free(Spec *spec);
+void specs_free(Specs *specs);
 
 /* Whether `name` is a package's name, and so safe as a relative path. */
 bool spec_is_name(const char *name);
-/* Whether a dependency's value means the registry, and not git, an address or a file. */
-bool spec_is_from_registry(const char *value);
-/* Fills `err` for a dependency that is not from the registry. */
-int spec_refuse_dependency(const char *name, const char *value, Error *err);

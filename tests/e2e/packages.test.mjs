@@ -4,8 +4,9 @@ import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
 
+import { tarGz, tarGzBomb } from "./archives.mjs";
 import { Home, assertStatus, descendants, filesIn, isAlive, waitFor } from "./harness.mjs";
-import { Registry, makeCertificate, startProxy } from "./registry.mjs";
+import { Registry, makeCertificate, packageEntries, startProxy } from "./registry.mjs";
 
 const NPX = ["npx", "-y", "tool"];
 const MAIN = '#!/usr/bin/env node\nconsole.log(require("part"), ...process.argv.slice(2));\n';
@@ -289,17 +290,113 @@ test("a failing install script stores nothing and names --ignore-scripts", async
   assertStatus(await prepare(["--ignore-scripts"]), 0);
 });
 
-test("a dependency that is not from the registry is refused by name", async () => {
+test("a dependency cannot choose a host to call or a file to read", async () => {
   const { registry, home, prepare } = await setUp();
-  const sources = [`git+${registry.url}part.git`, `${registry.url}part/-/1.0.0.tgz`, "file:../x"];
-  for (const source of sources) {
+  const other = await Registry.start();
+  const file = home.write("private/a.tgz", tarGz(packageEntries({ name: "a", version: "1.0.0" })));
+  const needsRule = new RegExp(`not in a registry[^]*--install-allow 127.0.0.1:${other.port}`);
+  const refusals = [
+    [`git+${other.url}part.git`, needsRule],
+    [`${other.url}part.tgz`, needsRule],
+    [`file:${file}`, /comes from the file .*a\.tgz[^]*--read/],
+    ["file:../x", /a dependency is the folder|does not name a package/],
+  ];
+  for (const [source, refusal] of refusals) {
     publishTool(registry, { dependencies: { stray: source } });
-    assertSays(await prepare(), 125, /the dependency stray comes from .*, not from a registry/);
+    assertSays(await prepare(), 125, refusal);
   }
-  assert.deepEqual(lockFiles(home), []);
-  publishTool(registry, { dependencies: { stray: "npm:part@^1.0.0" } });
+  assert.deepEqual([lockFiles(home), other.requests], [[], []]);
+  publishTool(registry, { dependencies: { alias: "npm:part@^1.0.0", stray: `file:${file}` } });
+  assertStatus(await prepare(["--read", file]), 0);
+  assert.equal(cached(home, "/alias/index.js").length, 1);
+  assert.equal(cached(home, "/stray/package.json").length, 1);
+});
+
+test("a local archive is locked by its checksum", async () => {
+  const { home, prepare } = await setUp();
+  const manifest = { name: "@me/local", version: "1.0.0", bin: "main.js" };
+  const pack = (text) => {
+    const entries = packageEntries(
+      { ...manifest, dependencies: { part: "1" } },
+      { "main.js": text },
+    );
+    home.write("my builds/local.tgz", tarGz(entries));
+  };
+  const command = ["npx", "./my builds/local.tgz"];
+  assertSays(await prepare([], command), 127, /cannot open .*local\.tgz/);
+  pack("first");
+  assertStatus(await prepare([], command), 0);
+  assert.match(cachedPart(home), /part 1\.0\.0/);
+
+  pack("second");
+  fs.rmSync(home.cache, { recursive: true });
+  assertSays(await prepare([], command), 125, /not the archive that was locked[^]*--update/);
+  assertSays(await prepare(["--update"], command), 0, /changed the archive of @me\/local/);
+  assert.equal(fs.readFileSync(cached(home, "/local/main.js")[0], "utf8"), "second");
+});
+
+test("a hostile archive is refused, also one that npm opens while it resolves", async () => {
+  const { registry, home, prepare } = await setUp();
+  const part = { name: "part", version: "1.0.0" };
+  const outside = home.folder("outside");
+  const having = (...entries) => tarGz([...packageEntries(part), ...entries]);
+  const publish = (archive, more) => registry.publish({ ...part, ...more }, {}, { archive });
+  const bomb = tarGzBomb("package/zeros", 20_000);
+  const archives = [
+    having({ name: `package/${"../".repeat(20)}${outside}/climbed` }),
+    having({ name: `${outside}/absolute` }),
+    having({ name: "package/out", link: outside }, { name: "package/out/linked" }),
+    having({ name: "package/device", type: "3" }),
+    bomb,
+  ];
+  for (const archive of archives) {
+    publish(archive);
+    assertSays(await prepare(), 125, /downloading[^]*refused part@1\.0\.0/);
+    fs.rmSync(lockFiles(home)[0]);
+  }
+  for (const more of [{ bundleDependencies: ["inner"] }, { _hasShrinkwrap: true }]) {
+    publish(bomb, more);
+    assertSays(await prepare(), 125, /refused http.*part\/-\/1\.0\.0\.tgz/);
+    assert.deepEqual(lockFiles(home), []);
+  }
+  assert.deepEqual([filesIn(outside), cached(home, "/zeros")], [[], []]);
+
+  const inner = { "node_modules/inner/package.json": '{"name":"inner","version":"2.0.0"}' };
+  registry.publish({ ...part, dependencies: { inner: "2" }, bundleDependencies: ["inner"] }, inner);
   assertStatus(await prepare(), 0);
-  assert.equal(cached(home, "/stray/index.js").length, 1);
+  assert.match(lockText(home), /part\/node_modules\/inner/);
+  assert.equal(cached(home, "/inner/package.json").length, 1);
+});
+
+test("--min-release-age passes over young releases, and refuses one without a date", async () => {
+  const { registry, home, prepare } = await setUp();
+  const flags = ["--min-release-age", "48h"];
+  assertSays(await prepare(flags), 125, /no date for tool@1\.0\.0[^]*min-release-age/);
+  const [old, young] = [{ time: "2020-01-01T00:00:00Z" }, { time: new Date().toISOString() }];
+  const tool = { name: "tool", version: "1.0.0", bin: "main.js", dependencies: { part: "1" } };
+  registry.publish(tool, { "main.js": MAIN }, old);
+  registry.publish({ name: "part", version: "1.0.0" }, {}, young);
+  assertSays(await prepare(flags), 125, /part[^]*min-release-age/);
+  registry.publish({ name: "part", version: "1.0.0" }, {}, old);
+  registry.publish({ name: "part", version: "1.1.0" }, {}, young);
+  assertStatus(await prepare(flags), 0);
+  assert.equal(JSON.parse(lockText(home)).packages["node_modules/part"].version, "1.0.0");
+});
+
+test("-p installs several packages, by tag or range, for the program that follows", async () => {
+  const { registry, home } = await setUp();
+  const other = { name: "other", bin: { first: "a.sh", second: "b.sh" } };
+  for (const [version, tag] of [
+    ["1.0.0", "latest"],
+    ["2.0.0-rc.1", "next"],
+  ]) {
+    const script = `#!/bin/sh\necho ${version} "$@"; command -v tool`;
+    registry.publish({ ...other, version }, { "a.sh": "", "b.sh": script }, { tag });
+  }
+  const command = ["npx", "-y", "-p", "other@next", "--package=tool@>=1 <2", "second", "-p"];
+  const result = await home.fourwalls(["exec", "--", ...command]);
+  assertStatus(result, 0);
+  assert.equal(result.stdout, "2.0.0-rc.1 -p\n/fourwalls-package/node_modules/.bin/tool\n");
 });
 
 test("each mistake gets its own message and status", async () => {
@@ -307,10 +404,10 @@ test("each mistake gets its own message and status", async () => {
   assertSays(await prepare([], ["npx", "-y", "absent"]), 127, /registry has no package absent/);
   assertSays(await prepare([], ["npx", "tool@9"]), 127, /no version of tool matches 9/);
   assertSays(await prepare([], ["npx", "part"]), 126, /part has no program/);
-  assertSays(await prepare([], ["npx", "-p", "tool", "x"]), 2, /npx option -p/);
+  assertSays(await prepare([], ["npx", "-p", "tool"]), 2, /no program to run/);
   assertSays(await prepare([], ["npx", "--_auth=hush", "tool"]), 2, /option --_auth is not/);
   assertSays(await prepare([], ["npx", "git+https://hush@a.test/b"]), 2, /"git\+https:\/\/a\.test/);
-  assertSays(await prepare([], ["npx", "./tool.tgz"]), 2, /"\.\/tool\.tgz" does not name/);
+  assertSays(await prepare([], ["npx", "./tool"]), 2, /"\.\/tool" does not name/);
   assertSays(await prepare([], ["no-such-command"]), 127, /looked in .*\/usr\/bin/);
   registry.stop();
   assertSays(await prepare(), 125, /cannot reach the npm registry.*refused[^]*\.npmrc/);

@@ -33,6 +33,12 @@ export function makeCertificate(folder, host) {
   return { file, cert: fs.readFileSync(file), key: fs.readFileSync(keyFile) };
 }
 
+/** The entries of a package's archive, as archives.mjs takes them. */
+export function packageEntries(manifest, files = {}) {
+  const all = Object.entries({ "package.json": JSON.stringify(manifest), ...files });
+  return all.map(([name, content]) => ({ name: `package/${name}`, content }));
+}
+
 export class Registry {
   /** The path of every request so far. */
   requests = [];
@@ -61,18 +67,22 @@ export class Registry {
     return registry;
   }
 
-  /** Adds or replaces a version, and makes it the latest. */
-  publish(manifest, files = {}) {
-    const all = Object.entries({ "package.json": JSON.stringify(manifest), ...files });
-    const archive = tarGz(all.map(([name, content]) => ({ name: `package/${name}`, content })));
+  /**
+   * Adds or replaces a version, and makes it the latest. Options: another `tag` to give it, the
+   * `time` of its release, and an `archive` in place of the one made from `files`.
+   */
+  publish(manifest, files = {}, { tag = "latest", time, archive } = {}) {
+    archive ??= tarGz(packageEntries(manifest, files));
     const path = `${manifest.name}/-/${manifest.version}.tgz`;
     this.#archives.set(path, archive);
     const integrity = `sha512-${createHash("sha512").update(archive).digest("base64")}`;
     const tarball = (this.archiveBase ?? this.url) + path;
-    const versions = this.#packages.get(manifest.name)?.versions ?? {};
-    versions[manifest.version] = { ...manifest, dist: { integrity, tarball } };
-    const tags = { latest: manifest.version };
-    this.#packages.set(manifest.name, { name: manifest.name, "dist-tags": tags, versions });
+    const { name, version } = manifest;
+    const document = this.#packages.get(name) ?? { name, "dist-tags": {}, versions: {}, time: {} };
+    document.versions[version] = { ...manifest, dist: { integrity, tarball } };
+    document["dist-tags"][tag] = version;
+    document.time[version] = time;
+    this.#packages.set(name, document);
   }
 
   #answer(request, reply, authorization) {

@@ -7,41 +7,170 @@
 #include "package/lock.h"
 #include "package/lock_file.h"
 #include "package/npm_config.h"
+#include "package/npm_hook.h"
 #include "package/npm_log.h"
 #include "package/npmrc.h"
+#include "package/npx_line.h"
+#include "package/origin.h"
 #include "package/proxy_request.h"
 #include "unit.h"
 
 #define PINNED "'version':'1.0.0','integrity':'sha512-AAAA'"
 
-static const Spec TOOL = {"tool", "*"};
+#define COMMIT "0123456789012345678901234567890123456789"
 
-TEST(a_spec_names_a_registry_package_or_is_refused)
+static Spec tool = {"tool", "*"};
+static const Specs TOOL = {&tool, 1};
+
+TEST(a_spec_has_one_spelling_or_is_refused)
 {
-    static const char *const GOOD[][3] = {
-        {"a", "a", "*"},
-        {"@s/a.js@1.2.3-rc.1+x", "@s/a.js", "1.2.3-rc.1+x"},
-        {"a@>=1 <2 || ^3", "a", ">=1 <2 || ^3"},
-        {"a@latest", "a", "latest"},
+    static const char *const GOOD[][2] = {
+        {"a", "a@*"},
+        {"@s/a.js@1.2.3-rc.1+x", "@s/a.js@1.2.3-rc.1+x"},
+        {"a@>=1 <2 || ^3", "a@>=1 <2 || ^3"},
+        {"a@next", "a@next"},
+        {"git@2", "git@2"},
+        {"u/r", "git+https://github.com/u/r.git"},
+        {"github:u/r#v1.0", "git+https://github.com/u/r.git#v1.0"},
+        {"https://github.com/u/r", "git+https://github.com/u/r.git"},
+        {"git@github.com:u/r.git", "git+https://github.com/u/r.git"},
+        {"git+ssh://git@gitlab.com/g/s/r.git#a/b", "git+https://gitlab.com/g/s/r.git#a/b"},
+        {"a@bitbucket:u/r", "a@git+https://bitbucket.org/u/r.git"},
+        {"git+http://h.test:81/github.com/r#", "git+http://h.test:81/github.com/r"},
+        {"git+https://github.com.h.test/u/r", "git+https://github.com.h.test/u/r"},
+        {"https://github.com/u/r/archive/v1.tar.gz", "https://github.com/u/r/archive/v1.tar.gz"},
+        {"https://h.test/@s/a.tgz?v=1#sum", "https://h.test/@s/a.tgz?v=1"},
+        {"a.tgz", "file:/here/a.tgz"},
+        {"dist/a.tgz", "file:/here/dist/a.tgz"},
+        {"a@file:../b c.tar.gz", "a@file:/b c.tar.gz"},
     };
     static const char *const BAD[] = {
-        "",          ".",          "../a",       "/a",
-        "user/repo", "github:a/b", "git@host:a", "https://h/a.tgz",
-        "a.tgz",     "a@b.tar.gz", "a@file:x",   "a@..",
-        "@s",        "@s/..",      "@s/a/b",     "-a",
+        "",
+        ".",
+        "../a",
+        "/a",
+        "a@file:x",
+        "a@..",
+        "@s",
+        "@s/..",
+        "@s/a/b",
+        "-a",
         "a@1\n",
+        "git@h.test:a",
+        "git+ssh://git@h.test/a",
+        "git+file:///a",
+        "git+ext::sh",
+        "u/r#--upload-pack",
+        "u/r#semver:^1",
+        "u/r#a:b",
+        "git+https://hush@h.test/a",
+        "git+https://hush@github.com/u/r",
+        "https://me:hush@h.test/a.tgz",
+        "ftp://h.test/a.tgz",
+        "./a%2f.tgz",
+        "./\xff.tgz",
     };
     Error err;
     for (size_t i = 0; i < COUNT_OF(GOOD); i++) {
         AUTO(spec_free) Spec spec = {0};
-        assert_int_equal(spec_parse(GOOD[i][0], &spec, &err), 0);
-        assert_string_equal(spec.name, GOOD[i][1]);
-        assert_string_equal(spec.range, GOOD[i][2]);
+        assert_int_equal(spec_parse(GOOD[i][0], "/here", &spec, &err), 0);
+        AUTO_FREE char *text = spec_text(&spec);
+        assert_string_equal(text, GOOD[i][1]);
     }
     for (size_t i = 0; i < COUNT_OF(BAD); i++) {
         AUTO(spec_free) Spec spec = {0};
-        assert_int_equal(spec_parse(BAD[i], &spec, &err), -EINVAL);
+        assert_int_equal(spec_parse(BAD[i], "/here", &spec, &err), -EINVAL);
         assert_int_equal(err.status, STATUS_USAGE);
+        assert_null(strstr(err.text, "hush"));
+    }
+}
+
+TEST(an_origin_reads_back_as_it_was_spelled)
+{
+    static const char *const STARTS[] = {"",         "github:", "git+https://",
+                                         "https://", "file:",   "git@"};
+    static const char *const PIECES[] = {"a", "/", "/",    "github.com", ":",
+                                         "#", "@", ".git", ".tgz",       "-"};
+    uint64_t seed = 5;
+    int accepted = 0;
+    for (int round = 0; round < 20000; round++) {
+        AUTO_BUF Buf text = {0};
+        buf_add_text(&text, STARTS[random_below(&seed, COUNT_OF(STARTS))]);
+        for (uint32_t left = 1 + random_below(&seed, 6); left > 0; left--)
+            buf_add_text(&text, PIECES[random_below(&seed, COUNT_OF(PIECES))]);
+        AUTO(origin_free) Origin origin = {0};
+        AUTO(origin_free) Origin again = {0};
+        Error err;
+        if (origin_parse(text.data, "/here", &origin, &err) < 0)
+            continue;
+        AUTO_FREE char *canonical = origin_text(&origin);
+        assert_int_equal(origin_parse(canonical, "/", &again, &err), 0);
+        assert_string_equal(again.address, origin.address);
+        assert_true(origin_fits(&again, &origin) && endpoint_equal(&again.host, &origin.host));
+        accepted++;
+    }
+    assert_true(accepted > 1000);
+}
+
+/* The caller's own "PACKAGES | WORDS" for a command with no blank in any word, or the refusal. */
+static char *read_command(const char *text)
+{
+    AUTO_FREE char *copy = xstrdup(text);
+    AUTO_STRLIST StrList command = {0};
+    for (char *rest = copy; rest;)
+        strlist_add(&command, strsep(&rest, " "));
+    if (!npx_line_matches(&command))
+        return xstrdup("no npx");
+    AUTO(npx_line_free) NpxLine line = {0};
+    Error err;
+    if (npx_line_parse(&command, "/", &line, &err) < 0)
+        return xstrdup(err.text);
+    Buf out = {0};
+    for (size_t i = 0; i < line.specs.count; i++)
+        buf_printf(&out, "%s ", line.specs.items[i].name);
+    buf_add_text(&out, line.names_program ? "| run" : "|");
+    STRLIST_FOREACH (word, &line.words)
+        buf_printf(&out, " %s", word);
+    return buf_take(&out);
+}
+
+TEST(npx_and_npm_exec_end_their_options_where_npm_does)
+{
+    static const char *const CASES[][2] = {
+        {"npx -y a -p b -- c", "a | -p b -- c"},
+        {"/bin/npx -- a", "a |"},
+        {"npx -p a --package=b@1 -y --package c x -y", "a b c | run x -y"},
+        {"npm -y x a b -y -- -y", "a | b -y"},
+        {"npm exec --package=a -- x -p", "a | run x -p"},
+        {"npm exec a --port=1", "the npm exec option --port is not supported"},
+        {"npm exec -p a x", "the npm exec option -p is not supported"},
+        {"npx -p a", "npx was given no program to run"},
+        {"npx -p", "npx was given no program to run"},
+        {"npx -p a -p a@2 x", "npx was given the package a twice"},
+        {"npm x", "npx was given no package"},
+        {"npm run x", "no npx"},
+        {"npm", "no npx"},
+    };
+    for (size_t i = 0; i < COUNT_OF(CASES); i++) {
+        AUTO_FREE char *seen = read_command(CASES[i][0]);
+        assert_string_equal(seen, CASES[i][1]);
+    }
+}
+
+TEST(npm_can_have_nothing_unpacked_outside_its_folder)
+{
+    static const char *const CASES[][2] = {
+        {"/project/node_modules/a", "node_modules/a"},
+        {"/project", "refused"},
+        {"/project/../etc", "refused"},
+        {"/projects/a", "refused"},
+        {"project/a", "refused"},
+    };
+    for (size_t i = 0; i < COUNT_OF(CASES); i++) {
+        json_auto_t *words = json_pack("[sisss]", "unpack", 1, CASES[i][0], "a", "");
+        HookRequest request;
+        bool is_good = npm_hook_read(words, "/project", &request);
+        assert_string_equal(is_good ? request.into : "refused", CASES[i][1]);
     }
 }
 
@@ -140,12 +269,14 @@ TEST(a_password_leaves_the_address_of_its_registry)
 }
 
 /* Takes the members of "packages", with ' for ". */
-static int import(const char *entries, json_t **ret_lock, Error *err)
+static int import(const char *entries, const Specs *specs, json_t **ret_packages, Error *err)
 {
-    AUTO_FREE char *text = xasprintf("{'packages':{'':{},%s}}", entries);
+    AUTO_FREE char *text = xasprintf("{'':{},%s}", entries);
     for (char *quote; (quote = strchr(text, '\''));)
         *quote = '"';
-    return lock_from_npm(span_of(text), &TOOL, ret_lock, err);
+    json_auto_t *parsed = NULL;
+    assert_int_equal(json_parse(span_of(text), "it", &parsed, err), 0);
+    return lock_check_tree(parsed, specs, ret_packages, err);
 }
 
 static int read_stored(const char *text, json_t **ret_lock, Error *err)
@@ -165,18 +296,16 @@ TEST(a_lock_holds_no_address_and_a_newer_one_is_refused)
         import("'node_modules/tool':{" PINNED ",'resolved':'https://r.test/t.tgz',"
                "'bundleDependencies':['b'],'dependencies':{'b':'git+https://r.test'}},"
                "'node_modules/tool/node_modules/b':{'version':'1.0.0','inBundle':true}",
-               &lock, &err),
+               &TOOL, &lock, &err),
         0);
-    json_object_set_new(lock, "tools", json_array());
     AUTO_FREE char *text = json_compact(lock);
     assert_null(strstr(text, "r.test"));
-    assert_int_equal(read_stored(text, &again, &err), 0);
-    assert_int_equal(lock_check_tree(again, &TOOL, &err), 0);
+    assert_int_equal(lock_check_tree(lock, &TOOL, &again, &err), 0);
     assert_true(json_equal(lock, again));
     assert_int_equal(read_stored("{\"version\":2}", &again, &err), -EPROTONOSUPPORT);
 }
 
-TEST(a_tree_that_is_not_pinned_to_the_registry_is_refused)
+TEST(a_tree_that_is_not_pinned_is_refused)
 {
     static const char *const CASES[][2] = {
         {"'node_modules/../x':{" PINNED "}", "not a package's folder"},
@@ -184,16 +313,44 @@ TEST(a_tree_that_is_not_pinned_to_the_registry_is_refused)
         {"'node_modules/x':{'version':'1.0.0'}", "checksum"},
         {"'node_modules/x':{'version':'1.0.0','inBundle':true}", "checksum"},
         {"'node_modules/x':{'version':'file:..','integrity':'sha1-A'}", "version"},
-        {"'node_modules/x':{'link':true,'resolved':'../x'}", "x comes from ../x"},
-        {"'node_modules/x':{" PINNED ",'resolved':'git+ssh://h/x'}", "x comes from git"},
-        {"'node_modules/x':{" PINNED ",'optionalDependencies':{'y':'u/y'}}", "y comes from u/y"},
+        {"'node_modules/x':{'link':true,'resolved':'../x'}", "version"},
+        {"'node_modules/x':{" PINNED ",'origin':'git+https://h.test/x#main'}", "origin"},
+        {"'node_modules/x':{" PINNED ",'origin':'git+ssh://h.test/x#" COMMIT "'}", "origin"},
+        {"'node_modules/x':{" PINNED ",'origin':'../x.tgz'}", "origin"},
+        {"'node_modules/x':{" PINNED ",'dependencies':{'../y':'1'}}", "no valid name"},
     };
     for (size_t i = 0; i < COUNT_OF(CASES); i++) {
         AUTO_FREE char *entries = xasprintf("'node_modules/tool':{" PINNED "},%s", CASES[i][0]);
         json_t *lock = NULL;
         Error err;
-        assert_true(import(entries, &lock, &err) < 0);
+        assert_true(import(entries, &TOOL, &lock, &err) < 0);
         assert_non_null(strstr(err.text, CASES[i][1]));
+    }
+}
+
+TEST(a_lock_cannot_swap_what_the_command_names)
+{
+    static const struct {
+        const char *spec;
+        const char *origin;
+        bool fits;
+    } CASES[] = {
+        {"tool@u/r#main", "git+https://github.com/u/r.git#" COMMIT, true},
+        {"tool@u/r#" COMMIT, "git+https://github.com/u/r.git#" COMMIT, true},
+        {"tool@u/r#aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa",
+         "git+https://github.com/u/r.git#" COMMIT, false},
+        {"tool@u/r", "git+https://github.com/u/other.git#" COMMIT, false},
+        {"tool@/a.tgz", "file:/b.tgz", false},
+        {"tool", "https://h.test/tool.tgz", false},
+    };
+    for (size_t i = 0; i < COUNT_OF(CASES); i++) {
+        AUTO(spec_free) Spec spec = {0};
+        AUTO_FREE char *entry =
+            xasprintf("'node_modules/tool':{" PINNED ",'origin':'%s'}", CASES[i].origin);
+        json_auto_t *packages = NULL;
+        Error err;
+        assert_int_equal(spec_parse(CASES[i].spec, "/", &spec, &err), 0);
+        assert_int_equal(import(entry, &(Specs){&spec, 1}, &packages, &err) == 0, CASES[i].fits);
     }
 }
 
@@ -211,8 +368,8 @@ TEST(the_program_is_picked_as_npx_does_and_stays_in_its_package)
         json_auto_t *lock = NULL;
         AUTO_FREE char *path = NULL;
         Error err;
-        assert_int_equal(import(entry, &lock, &err), 0);
-        (void)lock_choose_bin(lock_packages(lock), &TOOL, &path, &err);
+        assert_int_equal(import(entry, &TOOL, &lock, &err), 0);
+        (void)lock_choose_bin(lock, &tool, &path, &err);
         assert_string_equal(path ?: "none", CASES[i][1]);
     }
 }
@@ -231,7 +388,7 @@ TEST(only_the_named_package_counts_as_unknown)
         Error err;
         for (const char *at = CASES[i].log; *at; at++)
             npm_log_add(&log, (Span){at, 1});
-        assert_true(npm_log_explain(&log, &TOOL, 1, &err) < 0);
+        assert_true(npm_log_explain(&log, &TOOL, false, 1, &err) < 0);
         assert_int_equal(err.status, CASES[i].status);
     }
 }
@@ -266,14 +423,18 @@ TEST(the_proxy_takes_only_tunnels_and_plain_downloads)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_spec_names_a_registry_package_or_is_refused),
+        cmocka_unit_test(a_spec_has_one_spelling_or_is_refused),
+        cmocka_unit_test(an_origin_reads_back_as_it_was_spelled),
+        cmocka_unit_test(npx_and_npm_exec_end_their_options_where_npm_does),
+        cmocka_unit_test(npm_can_have_nothing_unpacked_outside_its_folder),
+        cmocka_unit_test(a_lock_cannot_swap_what_the_command_names),
         cmocka_unit_test(no_accepted_name_climbs_out_of_its_folder),
         cmocka_unit_test(an_npmrc_reads_as_it_does_for_npm),
         cmocka_unit_test(no_value_becomes_a_second_setting),
         cmocka_unit_test(the_jail_gets_only_its_registries_and_their_tokens),
         cmocka_unit_test(a_password_leaves_the_address_of_its_registry),
         cmocka_unit_test(a_lock_holds_no_address_and_a_newer_one_is_refused),
-        cmocka_unit_test(a_tree_that_is_not_pinned_to_the_registry_is_refused),
+        cmocka_unit_test(a_tree_that_is_not_pinned_is_refused),
         cmocka_unit_test(the_program_is_picked_as_npx_does_and_stays_in_its_package),
         cmocka_unit_test(only_the_named_package_counts_as_unknown),
         cmocka_unit_test(the_proxy_takes_only_tunnels_and_plain_downloads),
