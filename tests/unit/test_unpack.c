@@ -213,7 +213,7 @@ TEST(names_keep_their_bytes)
                         "e\xcc\x81z=1 \xc3\xa9=3 \xff\n=2");
     Buf zip = ZIP(PLAIN("NN", "1"));
     for (int i = 0; i < 2; i++)
-        memcpy(find(&zip, "NN", 0), "\xc3\xa9", 2);
+        memcpy(find(&zip, "NN", 0), (unsigned char[]){0xc3, 0xa9}, 2);
     const char flag_utf8 = 8;
     find(&zip, "PK\3\4", 0)[7] |= flag_utf8;
     find(&zip, "PK\1\2", 0)[9] |= flag_utf8;
