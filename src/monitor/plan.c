@@ -258,6 +258,8 @@ static int add_identities(Plan *plan, Error *err)
 
 int plan_make(Plan *plan, Error *err)
 {
+    if (plan->host->tier == ISOLATION_WASM)
+        return 0;
     int r = add_shares(plan, &plan->files, err);
     return r < 0 ? r : add_identities(plan, err);
 }

@@ -27,6 +27,7 @@ typedef struct Draft {
     bool in_file;
 
     SecretSet typed_secrets; /* those whose type the user gave */
+    bool isolation_given;
 } Draft;
 
 void draft_free(Draft *draft);

@@ -337,21 +337,33 @@ static int apply_pin(Draft *draft, const char *value, Error *err)
     return error_fix(err, -EINVAL, "Write all, changes or none.");
 }
 
+/* Even auto promises a machine, which wasm is not. */
+static bool weakens(const Draft *draft, Isolation tier)
+{
+    Isolation required = draft->policy->isolation;
+    if (tier == required || !draft->isolation_given)
+        return false;
+    return required == ISOLATION_KVM || tier == ISOLATION_WASM;
+}
+
 static int apply_isolation(Draft *draft, const char *value, Error *err)
 {
-    static const Isolation TIERS[] = {ISOLATION_AUTO, ISOLATION_KVM, ISOLATION_EMULATED};
-    for (size_t i = 0; i < COUNT_OF(TIERS); i++) {
-        if (strcmp(value, isolation_name(TIERS[i])) != 0)
+    for (Isolation tier = ISOLATION_AUTO; tier <= ISOLATION_WASM; tier++) {
+        if (strcmp(value, isolation_name(tier)) != 0)
             continue;
-        if (draft->policy->isolation == ISOLATION_KVM && TIERS[i] != ISOLATION_KVM) {
-            error_record(err, -EPERM, "%s would weaken kvm, which is already required", value);
-            return error_fix(err, -EPERM, "Leave this out, or change the setting that says kvm.");
+        if (weakens(draft, tier)) {
+            const char *required = isolation_name(draft->policy->isolation);
+            error_record(err, -EPERM, "%s would weaken %s, which is already required", value,
+                         required);
+            return error_fix(err, -EPERM, "Leave this out, or change the setting that says %s.",
+                             required);
         }
-        draft->policy->isolation = TIERS[i];
+        draft->policy->isolation = tier;
+        draft->isolation_given = true;
         return 0;
     }
     error_record(err, -EINVAL, "\"%.200s\" is not a tier", value);
-    return error_fix(err, -EINVAL, "Write auto, kvm or emulated.");
+    return error_fix(err, -EINVAL, "Write auto, kvm, emulated or wasm.");
 }
 
 static int read_size(const char *value, uint64_t least, uint64_t most, uint64_t *ret_bytes,
@@ -452,7 +464,8 @@ const Option OPTIONS[] = {
     {"fresh", OPTION_SINGLE, "session|call", "Use a new machine for each session (default) or call",
      apply_fresh},
     {"cold", OPTION_SWITCH, NULL, "Load the server anew, and save no snapshot of it", apply_cold},
-    {"isolation", OPTION_SINGLE, "TIER", "Use auto (default), kvm or emulated", apply_isolation},
+    {"isolation", OPTION_SINGLE, "TIER", "Use auto (default), kvm, emulated or wasm",
+     apply_isolation},
     {"image", OPTION_SINGLE, "REF", "Use an OCI image as the root: a name, archive or folder",
      apply_image},
     {"entrypoint", OPTION_SINGLE, "PROGRAM", "Replace the image's entry point", apply_entrypoint},

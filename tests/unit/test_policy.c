@@ -65,7 +65,7 @@ TEST(a_wrong_command_line_names_its_fix)
         {"--cpus 0 -- x", "processors", "1 to 64"},
         {"--cpus 65 -- x", "processors", "1 to 64"},
         {"--timeout 8d -- x", "at most 7d", "none"},
-        {"--isolation wasm -- x", "not a tier", "emulated"},
+        {"--isolation chroot -- x", "not a tier", "emulated"},
         {"--env FOURWALLS_UNSET -- x", "is not set", "FOURWALLS_UNSET=VALUE"},
         {"--env =a -- x", "name is empty", "NAME=VALUE"},
         {"--read gone -- x", "gone does not exist", "create it"},
@@ -156,6 +156,11 @@ TEST(options_add_to_lists_and_override_values)
     accepted("--policy conf/p.json --isolation kvm");
     refused("--isolation auto --policy conf/p.json", "would weaken kvm", "Leave this out");
     refused("--policy conf/p.json --isolation emulated", "would weaken kvm", "Leave this out");
+    refused("--policy conf/p.json --isolation wasm", "would weaken kvm", "says kvm");
+    refused("--isolation emulated --isolation wasm -- x", "would weaken emulated", "says emulated");
+    refused("--isolation auto --isolation wasm -- x", "would weaken auto", "says auto");
+    accepted("--isolation wasm --isolation emulated -- x");
+    accepted("--isolation wasm -- x");
 }
 
 TEST(how_fresh_a_machine_is_can_be_set_and_is_on_record)
