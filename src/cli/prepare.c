@@ -5,16 +5,20 @@ static int prepare(const Arguments *arguments, Error *err)
 {
     AUTO_POLICY Policy policy = {0};
     int r = policy_load(&arguments->settings, &policy, err);
-    return r < 0 ? r
-                 : session_prepare(&policy, arguments_have(arguments, "update"),
-                                   arguments_have(arguments, "yes"));
+    const SessionPreparation how = {
+        .update = arguments_have(arguments, "update"),
+        .yes = arguments_have(arguments, "yes"),
+        .sbom = arguments_have(arguments, "sbom"),
+    };
+    return r < 0 ? r : session_prepare(&policy, &how);
 }
 
 const Command COMMAND_PREPARE = {
     .syntax = {.name = "prepare",
                .takes_policy = true,
                .flags = {{"update", "Resolve again, show what changed, and move the lock"},
-                         {"yes", "With --update, accept the changed definitions unasked"}}},
+                         {"yes", "With --update, accept what changed unasked"},
+                         {"sbom", "Print its packages as CycloneDX, and do not start it"}}},
     .usage = "[options] -- COMMAND...",
     .summary = "Install, lock and warm a server ahead of time",
     .details =

@@ -27,5 +27,6 @@ monitor_sources = files(
   'supervisor.c',
   'timing.c',
   'wasm_box.c',
+  'update.c',
   'worker.c',
 )

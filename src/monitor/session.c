@@ -4,12 +4,15 @@
 #include <sys/param.h>
 
 #include "base/alloc.h"
+#include "base/file.h"
 #include "base/places.h"
 #include "launch/resolve.h"
 #include "monitor/erasure.h"
 #include "monitor/lifeline.h"
 #include "monitor/supervisor.h"
 #include "monitor/timing.h"
+#include "monitor/update.h"
+#include "package/sbom.h"
 #include "pins/review.h"
 
 enum {
@@ -111,7 +114,15 @@ static int load_and_list(Plan *plan, Error *err)
     return r;
 }
 
-int session_prepare(const Policy *given, bool update, bool yes)
+static int print_sbom(const Launch *launch, Error *err)
+{
+    AUTO_BUF Buf text = {0};
+    sbom_write(launch, &text);
+    int r = write_all(STDOUT_FILENO, text.data, text.size);
+    return r < 0 && r != -EPIPE ? error_sys(err, r, "cannot write the output") : 0;
+}
+
+int session_prepare(const Policy *given, const SessionPreparation *how)
 {
     Policy hurried = *given;
     const Policy *policy = &hurried;
@@ -119,20 +130,25 @@ int session_prepare(const Policy *given, bool update, bool yes)
         hurried.timeout_ms = PREPARE_TIMEOUT_MS;
     AUTO(host_free) Host host = {0};
     AUTO(launch_free) Launch launch = {0};
-    const LaunchOptions options = {update, run_install_scripts, &host, .verify = true};
+    const LaunchOptions options = {how->update, run_install_scripts, &host, .verify = true};
     AUTO(plan_free) Plan plan = {policy, &launch, &host, .is_server = true};
+    bool starts = !policy->cold && !how->sbom;
     Error err;
 
     int r = host_find(policy, &host, &err);
-    if (r == 0 && !policy->cold)
+    if (r == 0 && starts)
         r = net_plan_make(policy, &plan.net, &err);
     if (r == 0)
         r = launch_resolve(policy, &options, &launch, &err);
-    if (r == 0 && !policy->cold)
+    if (r == 0 && launch.next_lock)
+        r = update_finish(&plan, how->yes, &err);
+    if (r == 0 && how->sbom)
+        r = print_sbom(&launch, &err);
+    if (r == 0 && starts)
         r = load_and_list(&plan, &err);
-    ReviewMode mode = yes ? REVIEW_ACCEPT : REVIEW_ASK;
-    if (r == 0 && !policy->cold && policy->rules.pin != PIN_NONE)
-        r = review_held(launch.lock, update ? mode : REVIEW_SHOW, STDOUT_FILENO, &err);
+    ReviewMode mode = how->yes ? REVIEW_ACCEPT : REVIEW_ASK;
+    if (r == 0 && starts && policy->rules.pin != PIN_NONE)
+        r = review_held(launch.lock, how->update ? mode : REVIEW_SHOW, STDOUT_FILENO, &err);
     if (r == 0)
         notice("%s is ready.", launch.name);
     return r < 0 ? error_print(&err) : r;

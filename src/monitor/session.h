@@ -12,10 +12,16 @@ typedef struct {
     const char *arguments; /* GATE_CALL: a JSON object */
 } SessionRequest;
 
+typedef struct {
+    bool update;
+    bool yes;
+    bool sbom; /* print the packages, in place of a start */
+} SessionPreparation;
+
 /* Returns the exit status, having printed any failure. */
 int session_run(const Policy *policy, const SessionRequest *request);
 /* Does ahead of time what a first start would. Returns the exit status likewise. */
-int session_prepare(const Policy *given, bool update, bool yes);
+int session_prepare(const Policy *given, const SessionPreparation *how);
 /*
  * Ends a `run` that failed before it had a session: prints `err`, answers the client's waiting
  * requests with it, and exits with its status.

@@ -10,6 +10,7 @@ void launch_free(Launch *launch)
     files_setup_free(&launch->files);
     strlist_free(&launch->links);
     free(launch->packages);
+    free(launch->next_lock);
     strlist_free(&launch->groups);
     free(launch->home);
     if (launch->holds_tree)

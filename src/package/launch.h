@@ -12,7 +12,9 @@ typedef struct {
     FilesSetup files; /* SHARE_SYSTEM: /usr, harmless parts of /etc, the toolchain, the package */
     StrList links;    /* pairs of a guest path and its link's content, such as /bin and usr/bin */
     char *packages;   /* for the start record: a JSON array of {name, version, integrity} */
-    bool holds_tree;  /* then `tree_fd` keeps a shared flock on the package's cache entry */
+    const char *package_type; /* of those, as in a package URL; NULL for "generic" */
+    char *next_lock; /* after an update that changes it: what stages_move_lock() will write */
+    bool holds_tree; /* then `tree_fd` keeps a shared flock on the package's cache entry */
     int tree_fd;
 
     /*
@@ -34,7 +36,7 @@ typedef struct {
 typedef int GuestRunner(void *context, const Policy *policy, const Launch *launch, Error *err);
 
 typedef struct {
-    bool update; /* `prepare --update`: resolve again, show what changed, move the lock */
+    bool update; /* `prepare --update`: resolve again, and show what changed */
     GuestRunner *run_in_guest;
     void *context; /* for that */
     bool verify;   /* `prepare`: read every file of a cached package, and repair any damage */

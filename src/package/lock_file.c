@@ -2,12 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/listing.h"
+#include "base/path.h"
 #include "base/places.h"
 #include "base/sha256.h"
 #include "base/text.h"
@@ -29,12 +31,24 @@ char *lock_file_name(const char *server, const char *variant)
     return xasprintf("%s.%.*s", server, VARIANT_DIGITS, hash);
 }
 
-int lock_file_path(const char *name, char **ret_path, Error *err)
+static int own_path(const char *name, char **ret_path, Error *err)
 {
     AUTO_FREE char *folder = NULL;
     int r = place_make(PLACE_STATE, FOLDER, &folder, err);
     if (r == 0)
         *ret_path = xasprintf("%s/%s" SUFFIX, folder, name);
+    return r;
+}
+
+int lock_file_path(const char *name, char **ret_path, Error *err)
+{
+    int r = own_path(name, ret_path, err);
+    char shared[PATH_MAX] = "";
+    if (r == 0 && readlink(*ret_path, shared, sizeof(shared) - 1) > 0) {
+        AUTO_FREE char *link = *ret_path;
+        AUTO_FREE char *folder = path_parent(link);
+        *ret_path = path_absolute(folder, shared);
+    }
     return r;
 }
 
@@ -135,6 +149,45 @@ int lock_file_merge(const char *path, json_t *members, Error *err)
     int r = lock_file_read(path, &lock, err);
     if (r < 0)
         return r;
+    struct stat before;
+    bool existed = stat(path, &before) == 0;
     json_object_update(lock, members);
-    return json_save(path, lock, err);
+    r = json_save(path, lock, err);
+    /* A team may read a shared one where it lies. */
+    if (r == 0 && existed)
+        (void)chmod(path, before.st_mode & ACCESSPERMS);
+    return r;
+}
+
+/* What is shared is then what this user has been running, and not what is newest today. */
+static int start_from_own(const char *name, const char *file, Error *err)
+{
+    AUTO_CLOSE int turn_fd = lock_file_take_turn(err);
+    AUTO_FREE char *own = NULL;
+    json_auto_t *lock = NULL;
+    int r = turn_fd < 0 ? turn_fd : lock_file_path(name, &own, err);
+    if (r < 0 || access(file, F_OK) == 0 || access(own, F_OK) < 0)
+        return r;
+    r = lock_file_read(own, &lock, err);
+    return r < 0 ? r : json_save(file, lock, err);
+}
+
+int lock_file_share(const char *server, const char *file, char **name, Error *err)
+{
+    AUTO_FREE char *shared = lock_file_name(server, file);
+    AUTO_FREE char *link = NULL;
+    int r = own_path(shared, &link, err);
+    if (r == 0 && access(file, F_OK) < 0)
+        r = start_from_own(*name, file, err);
+    if (r < 0)
+        return r;
+    /* By this link `approve`, which is given no options, finds the file. */
+    if (symlink(file, link) < 0) {
+        char target[PATH_MAX] = "";
+        if (readlink(link, target, sizeof(target) - 1) < 0 || strcmp(target, file) != 0)
+            return error_set(err, -EEXIST, "cannot make %s a link to %s", link, file);
+    }
+    free(*name);
+    *name = MOVE_PTR(shared);
+    return 0;
 }

@@ -6,6 +6,8 @@
 char *lock_file_name(const char *server, const char *variant);
 /* Makes the folder of locks if it is missing. */
 int lock_file_path(const char *name, char **ret_path, Error *err);
+/* Replaces the name of a server's own lock with one that stands for `file`. */
+int lock_file_share(const char *server, const char *file, char **name, Error *err);
 /* The name of the last written of the server's other locks that may have pins, or NULL. */
 char *lock_file_latest_pinned(const char *server, const char *except);
 

@@ -32,6 +32,7 @@ typedef struct {
     char *downloads; /*   which outlast a failure */
     char *draft;     /*   the entry being made */
     char *tree;      /*   in the draft */
+    bool other_spec; /* the shared lock was made for another command */
 } Job;
 
 static void job_free(Job *job)
@@ -49,9 +50,13 @@ static int find_paths(Job *job, Error *err)
     const PrepareRequest *request = job->request;
     Launch *launch = job->launch;
     free(launch->lock);
-    launch->lock = lock_file_name(request->policy->name ?: launch->name, request->spec);
+    const char *server = request->policy->name ?: launch->name;
+    const char *shared = request->policy->lock;
+    launch->lock = lock_file_name(server, request->spec);
+    int r = shared ? lock_file_share(server, shared, &launch->lock, err) : 0;
     AUTO_FREE char *inside = path_join(CACHE_PACKAGES, launch->lock);
-    int r = lock_file_path(launch->lock, &job->lock, err);
+    if (r == 0)
+        r = lock_file_path(launch->lock, &job->lock, err);
     if (r == 0)
         r = place_make(PLACE_CACHE, inside, &job->folder, err);
     if (r < 0)
@@ -143,7 +148,7 @@ static int check_packages(const Job *job, json_t *packages, json_t **ret_package
 }
 
 /* Leaves the packages NULL if there are none yet. */
-static int load_lock(const Job *job, Error *err)
+static int load_lock(Job *job, Error *err)
 {
     json_auto_t *lock = NULL;
     bool exists = access(job->lock, F_OK) == 0 || errno != ENOENT;
@@ -151,17 +156,36 @@ static int load_lock(const Job *job, Error *err)
     /* A session that runs while its lock is removed may write one with nothing but pins. */
     if (!lock || (json_object_get(lock, "pins") && !json_object_get(lock, "spec")))
         return r;
-    r = check_packages(job, json_object_get(lock, "packages"), &job->prepared->packages, err);
+    json_t *packages = json_object_get(lock, "packages");
+    const char *spec = json_text(lock, "spec");
+    job->other_spec = job->request->policy->lock && spec && strcmp(spec, job->request->spec) != 0;
+    if (job->other_spec && !job->request->options->update) {
+        r = error_usage(err, -EINVAL, "the lock %s is for %.300s, and not for %.300s", job->lock,
+                        spec, job->request->spec);
+        return error_fix(err, r,
+                         "Use another file, or move this one with: fourwalls prepare --update");
+    }
+    /* These are only to be compared with. */
+    if (job->other_spec) {
+        job->prepared->packages = json_is_object(packages) ? json_incref(packages) : json_object();
+        return 0;
+    }
+    r = check_packages(job, packages, &job->prepared->packages, err);
     return r < 0 ? lock_file_blame(job->lock, err) : 0;
 }
 
-/* Sessions may have pinned definitions since the lock was read. */
-static int save_lock(const Job *job, Error *err)
+int stages_move_lock(const Launch *launch, Error *err)
 {
-    json_auto_t *members =
-        json_pack("{ss sO}", "spec", job->request->spec, "packages", job->prepared->packages);
+    /* Only these members, since sessions may have pinned definitions since the lock was read. */
+    json_auto_t *members = json_loads(launch->next_lock, 0, NULL);
+    AUTO_FREE char *path = NULL;
     AUTO_CLOSE int turn_fd = lock_file_take_turn(err);
-    return turn_fd < 0 ? turn_fd : lock_file_merge(job->lock, members, err);
+    int r = turn_fd < 0 ? turn_fd : lock_file_path(launch->lock, &path, err);
+    if (r == 0)
+        r = lock_file_merge(path, members, err);
+    if (r == 0)
+        notice("locked in %s", path);
+    return r;
 }
 
 static int start_draft(const Job *job, Error *err)
@@ -174,34 +198,56 @@ static int start_draft(const Job *job, Error *err)
     return r < 0 ? error_sys(err, r, "cannot make the folder %s", job->tree) : 0;
 }
 
-static void show_changes(const Job *job, json_t *before)
+/* Returns whether there are any. */
+static bool show_changes(const Job *job, json_t *before)
 {
     AUTO_STRLIST StrList lines = {0};
     contents_compare(job->request->source, before, job->prepared->packages, &lines);
     STRLIST_FOREACH (line, &lines)
         notice("%s", line);
     if (lines.count == 0)
-        notice("nothing has changed");
+        notice("no package has changed");
+    return lines.count > 0;
 }
 
-/* Puts today's packages in the place of the lock's. */
+static int find_newest(const Policy *policy, time_t *ret_newest, Error *err)
+{
+    Config config = {.min_release_age_ms = policy->min_release_age_ms};
+    int r = policy->release_age_given ? 0 : config_load(&config, err);
+    if (r < 0 || config.min_release_age_ms == 0)
+        return r;
+    time_t newest = MAX(time(NULL) - (time_t)(config.min_release_age_ms / 1000), 1);
+    struct tm parts;
+    char text[32];
+    (void)strftime(text, sizeof(text), "%F %R", gmtime_r(&newest, &parts));
+    notice("leaving out releases after %s UTC; --min-release-age none would take them", text);
+    *ret_newest = newest;
+    return 0;
+}
+
+/* Puts today's packages in the place of the lock's, and if they differ, in `next_lock`. */
 static int resolve(const Job *job, Workshop *shop, Error *err)
 {
     const PrepareRequest *request = job->request;
     notice("resolving %s", request->spec);
-    if (request->policy->min_release_age_ms > 0)
-        shop->newest = time(NULL) - (time_t)(request->policy->min_release_age_ms / 1000);
     json_auto_t *before = MOVE_PTR(job->prepared->packages);
     json_auto_t *fresh = NULL;
-    int r = start_draft(job, err);
+    int r = find_newest(request->policy, &shop->newest, err);
+    if (r == 0)
+        r = start_draft(job, err);
     if (r == 0)
         r = request->source->resolve(request->context, shop, &fresh, err);
     if (r == 0)
         r = check_packages(job, fresh, &job->prepared->packages, err);
-    if (r == 0 && before)
-        show_changes(job, before);
     shop->resumes = false;
-    return r;
+    if (r < 0 || (before && !show_changes(job, before) && !job->other_spec))
+        return r;
+    json_auto_t *members =
+        json_pack("{ss sO}", "spec", request->spec, "packages", job->prepared->packages);
+    if (!members)
+        return error_usage(err, -EILSEQ, "the package's name or path is not UTF-8");
+    job->launch->next_lock = json_compact(members);
+    return 0;
 }
 
 static int find_program(const Job *job, Error *err)
@@ -246,22 +292,19 @@ static int run_stages(const Job *job, Error *err)
     int r = resolves ? resolve(job, &shop, err) : 0;
     if (r == 0)
         r = find_program(job, err);
-    if (r == 0 && is_first)
-        r = save_lock(job, err);
+    /* An update leaves that to its caller, so that one which fails or is declined changes nothing.
+     */
+    if (r == 0 && is_first) {
+        r = stages_move_lock(job->launch, err);
+        free(MOVE_PTR(job->launch->next_lock));
+    }
     if (r < 0)
         return r;
 
     int found = open_tree(job);
     if (found < 0 && found != -ENOENT)
         notice("the cached copy of %s is damaged, and will be replaced", job->request->label);
-    if (found < 0)
-        r = install(job, &shop, err);
-    /* An update moves the lock last, so that one which fails leaves the server as it was. */
-    if (r == 0 && resolves && !is_first)
-        r = save_lock(job, err);
-    if (r == 0 && resolves)
-        notice("locked in %s", job->lock);
-    return r;
+    return found < 0 ? install(job, &shop, err) : 0;
 }
 
 static int wait_for_turn(const Job *job, Error *err)
@@ -275,7 +318,7 @@ static int wait_for_turn(const Job *job, Error *err)
     return r < 0 ? error_sys(err, -errno, "cannot lock %s", job->folder) : MOVE_FD(fd);
 }
 
-static int prepare_in_turn(const Job *job, Error *err)
+static int prepare_in_turn(Job *job, Error *err)
 {
     prepared_free(job->prepared);
     AUTO_CLOSE int turn_fd = wait_for_turn(job, err);
@@ -290,7 +333,7 @@ static int prepare_in_turn(const Job *job, Error *err)
                : r;
 }
 
-static bool is_ready(const Job *job)
+static bool is_ready(Job *job)
 {
     Error ignored;
     return !job->request->options->update && load_lock(job, &ignored) == 0 &&
@@ -306,6 +349,7 @@ int stages_run(const PrepareRequest *request, Launch *launch, Prepared *prepared
         if (r == 0)
             cache_keep_within_limit();
     }
+    launch->package_type = request->source->type;
     if (r == 0)
         launch->packages = contents_list(request->source, prepared->packages);
     return r;

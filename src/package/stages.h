@@ -75,3 +75,5 @@ typedef struct {
  */
 int stages_run(const PrepareRequest *request, Launch *launch, Prepared *prepared, Error *err);
 void prepared_free(Prepared *prepared);
+/* Writes the `next_lock` that an update has left. */
+int stages_move_lock(const Launch *launch, Error *err);

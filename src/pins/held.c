@@ -203,3 +203,12 @@ int held_reject(const Held *held, Error *err)
     int r = put_in(&store.rejected, held, err);
     return r < 0 ? r : pin_store_save_held(&store, held->server, err);
 }
+
+int held_forget(const Held *held, Error *err)
+{
+    AUTO(pin_store_free) PinStore store = {0};
+    AUTO_CLOSE int turn_fd = begin(held, &store, err);
+    if (turn_fd < 0 || !take_out(&store.waiting, held))
+        return turn_fd < 0 ? turn_fd : 0;
+    return pin_store_save_held(&store, held->server, err);
+}

@@ -38,3 +38,5 @@ void held_render_json(const Held *held, Buf *out);
 int held_accept(const Held *held, Error *err);
 /* It stays held back, but is no longer listed, until the server sends yet another definition. */
 int held_reject(const Held *held, Error *err);
+/* It no longer waits. A server that sends it again has it held back again. */
+int held_forget(const Held *held, Error *err);

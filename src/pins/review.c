@@ -2,9 +2,8 @@
 
 #include "base/file.h"
 #include "base/prompt.h"
-#include "pins/held.h"
 
-static int show(const HeldList *list, int fd, Error *err)
+int review_show(const HeldList *list, int fd, Error *err)
 {
     AUTO_BUF Buf text = {0};
     for (size_t i = 0; i < list->count; i++) {
@@ -22,6 +21,16 @@ static bool user_agrees(size_t count)
     return prompt_ask(STDERR_FILENO, question, &ignored) == PROMPT_YES;
 }
 
+int review_accept(const HeldList *list, Error *err)
+{
+    int r = 0;
+    for (size_t i = 0; r == 0 && i < list->count; i++)
+        r = held_accept(&list->items[i], err);
+    if (r == 0 && list->count > 0)
+        notice("accepted %zu definition%s.", list->count, list->count == 1 ? "" : "s");
+    return r;
+}
+
 int review_held(const char *lock, ReviewMode mode, int fd, Error *err)
 {
     AUTO(held_list_free) HeldList list = {0};
@@ -31,7 +40,7 @@ int review_held(const char *lock, ReviewMode mode, int fd, Error *err)
     if (r < 0 || list.count == 0)
         return r;
     bool asks = mode == REVIEW_ASK && prompt_is_possible(STDERR_FILENO);
-    r = show(&list, asks && !isatty(fd) ? STDERR_FILENO : fd, err);
+    r = review_show(&list, asks && !isatty(fd) ? STDERR_FILENO : fd, err);
     if (r < 0)
         return r;
     const char *plural = list.count == 1 ? "" : "s";
@@ -41,9 +50,5 @@ int review_held(const char *lock, ReviewMode mode, int fd, Error *err)
                                   : "use prepare --update, or run: fourwalls approve");
         return 0;
     }
-    for (size_t i = 0; r == 0 && i < list.count; i++)
-        r = held_accept(&list.items[i], err);
-    if (r == 0)
-        notice("accepted %zu definition%s.", list.count, plural);
-    return r;
+    return review_accept(&list, err);
 }

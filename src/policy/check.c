@@ -265,6 +265,8 @@ int draft_check(const Draft *draft, Error *err)
     if (r == 0)
         r = protect(&checker, "its policy file", draft->given_file, err);
     if (r == 0)
+        r = protect(&checker, "its lock", draft->given_lock, err);
+    if (r == 0)
         r = protect(&checker, "the guest kernel", draft->given_kernel, err);
     if (r == 0)
         r = protect(&checker, "its image", draft->given_image, err);

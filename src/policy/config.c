@@ -51,12 +51,12 @@ static int read_size_limit(const char *text, uint64_t *bytes, Error *err)
     return error_fix(err, -EINVAL, "Write a number with its unit, such as 512M or 8G, or none.");
 }
 
-static int read_age_limit(const char *text, uint64_t *ms, Error *err)
+int config_parse_age(const char *text, uint64_t *ret_ms, Error *err)
 {
     /* Whoever writes 6m may mean months, and would lose all but six minutes. */
     bool is_clear = text_ends_with(text, "d") || text_ends_with(text, "h");
-    *ms = 0;
-    if (strcmp(text, "none") == 0 || (is_clear && units_parse_time(text, ms) && *ms > 0))
+    *ret_ms = 0;
+    if (strcmp(text, "none") == 0 || (is_clear && units_parse_time(text, ret_ms) && *ret_ms > 0))
         return 0;
     error_record(err, -EINVAL, "\"%.200s\" is not a number of days or hours above 0", text);
     return error_fix(err, -EINVAL, "Write one such as 90d or 12h, or write none.");
@@ -69,7 +69,7 @@ static int set_record_size(const Target *target, const char *text, Error *err)
 
 static int set_record_age(const Target *target, const char *text, Error *err)
 {
-    return read_age_limit(text, &target->config->record_age_ms, err);
+    return config_parse_age(text, &target->config->record_age_ms, err);
 }
 
 static int set_undo_size(const Target *target, const char *text, Error *err)
@@ -79,7 +79,12 @@ static int set_undo_size(const Target *target, const char *text, Error *err)
 
 static int set_undo_age(const Target *target, const char *text, Error *err)
 {
-    return read_age_limit(text, &target->config->undo_age_ms, err);
+    return config_parse_age(text, &target->config->undo_age_ms, err);
+}
+
+static int set_release_age(const Target *target, const char *text, Error *err)
+{
+    return config_parse_age(text, &target->config->min_release_age_ms, err);
 }
 
 static int add_redact(const Target *target, const char *text, Error *err)
@@ -112,15 +117,11 @@ typedef struct {
 } Key;
 
 static const Key KEYS[] = {
-    {"cache-size", set_cache_size},
-    {"record-age", set_record_age},
-    {"record-size", set_record_size},
-    {"undo-age", set_undo_age},
-    {"undo-size", set_undo_size},
-    {"redact", add_redact, true},
-    {"redact-pattern", add_redact_pattern, true},
-    {"max-body", set_max_body},
-    {"otlp", set_otlp},
+    {"cache-size", set_cache_size},   {"record-age", set_record_age},
+    {"record-size", set_record_size}, {"undo-age", set_undo_age},
+    {"undo-size", set_undo_size},     {"min-release-age", set_release_age},
+    {"redact", add_redact, true},     {"redact-pattern", add_redact_pattern, true},
+    {"max-body", set_max_body},       {"otlp", set_otlp},
 };
 
 static int read_value(const Key *key, Span value, const Target *target, Error *err)

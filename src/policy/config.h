@@ -14,6 +14,7 @@ typedef struct {
     /* Likewise for what is kept so that writes can be undone. */
     uint64_t undo_age_ms;
     uint64_t undo_bytes;
+    uint64_t min_release_age_ms; /* 0 for none */
 } Config;
 
 /* A missing file gives the defaults. A failure has STATUS_USAGE. */
@@ -24,3 +25,5 @@ int config_load_redaction(Config *ret_config, Redaction *redaction, Error *err);
 int config_parse(Span text, Config *ret_config, Error *err);
 /* Reads a limit for the cache, as the file and `gc` spell it. */
 int config_parse_size(const char *text, uint64_t *ret_bytes, Error *err);
+/* Reads days or hours, or "none" as 0. */
+int config_parse_age(const char *text, uint64_t *ret_ms, Error *err);

@@ -16,6 +16,7 @@ typedef struct Draft {
     StrList given_grants;
     char *given_file;
     char *given_kernel;
+    char *given_lock;
     char *given_image;
     char *given_cwd;
     StrList given_ca_files;

@@ -30,6 +30,7 @@ void draft_free(Draft *draft)
     strlist_free(&draft->given_grants);
     free(draft->given_file);
     free(draft->given_kernel);
+    free(draft->given_lock);
     free(draft->given_image);
     free(draft->given_cwd);
     strlist_free(&draft->given_ca_files);

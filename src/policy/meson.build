@@ -14,6 +14,7 @@ policy_sources = files(
   'implied.c',
   'jsonc.c',
   'load.c',
+  'lock_options.c',
   'nearest.c',
   'network_options.c',
   'options.c',

@@ -12,6 +12,7 @@
 #include "policy/collector.h"
 #include "policy/draft.h"
 #include "policy/image_options.h"
+#include "policy/lock_options.h"
 #include "policy/network_options.h"
 #include "policy/permit_options.h"
 #include "policy/secret_options.h"
@@ -459,6 +460,9 @@ const Option OPTIONS[] = {
     {"max-body", OPTION_SINGLE, "SIZE", "Record only a hash of larger arguments and results",
      apply_max_body},
     {"otlp", OPTION_SINGLE, "URL", "Export the record to this collector as it grows", apply_otlp},
+    {"lock", OPTION_SINGLE, "FILE", "Keep its lock in this file, to share it", apply_lock},
+    {"min-release-age", OPTION_SINGLE, "TIME", "Lock no release that is younger, such as 7d",
+     apply_min_release_age},
     {"install-allow", OPTION_LIST, "RULE", "Let install scripts reach this", apply_install_allow},
     {"ignore-scripts", OPTION_SWITCH, NULL, "Run no install scripts", apply_ignore_scripts},
     {"fresh", OPTION_SINGLE, "session|call", "Use a new machine for each session (default) or call",

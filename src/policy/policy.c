@@ -257,6 +257,7 @@ void policy_describe(const Policy *policy, Buf *out)
     describe_path(out, "user", policy->user);
     if (policy->otlp)
         describe_path(out, "otlp", policy->otlp);
+    describe_path(out, "lock", policy->lock);
     describe_path(out, "kernel", policy->kernel);
     buf_printf(out, ",\"fresh\":\"%s\",\"cold\":%s", policy->fresh_calls ? "call" : "session",
                policy->cold ? "true" : "false");

@@ -96,7 +96,8 @@ typedef struct {
     char *entrypoint; /* in place of the image's, which also drops its command; "" for none */
     char *user;       /* in place of the image's: NAME or UID, perhaps with :GROUP */
     char *lock;       /* --lock: the file, which need not exist; NULL for ours */
-    uint64_t min_release_age_ms; /* without that of the settings */
+    uint64_t min_release_age_ms;
+    bool release_age_given; /* else that of the settings holds */
     bool ignore_scripts;
     bool fresh_calls; /* --fresh call */
     bool cold;
