@@ -9,6 +9,14 @@ import { Authority, startHttps } from "../e2e/mocks.mjs";
 /** Past the default --timeout, which thus decides. */
 const BROWSER_PATIENCE_MS = 11 * 60_000;
 
+/** Lifts the two time limits for which the server has no option, so that a busy host passes too. */
+function patience(home) {
+  const script = "exports.default = ({ page }) => page.setDefaultTimeout(0);";
+  const initPage = [home.write("browser/patient.cjs", script)];
+  const browser = { initPage, launchOptions: { timeout: BROWSER_PATIENCE_MS } };
+  return ["--config", home.write("browser/patient.json", JSON.stringify({ browser }))];
+}
+
 test("Playwright loads pages, and the files that it names are on the host", async () => {
   const home = new Home();
   const certificate = new Authority(home.tmp).issue("www.example.com");
@@ -18,7 +26,14 @@ test("Playwright loads pages, and the files that it names are on the host", asyn
   });
   const { options, command } = documented("playwright", { "~/browser": home.folder("browser") });
   const mock = site.options("www.example.com");
-  const client = await home.connect(["run", ...options, ...mock, "--", ...command]);
+  const client = await home.connect([
+    "run",
+    ...options,
+    ...mock,
+    "--",
+    ...command,
+    ...patience(home),
+  ]);
   const navigate = async (url) => {
     const call = { name: "browser_navigate", arguments: { url } };
     return textOf(await client.callTool(call, undefined, { timeout: BROWSER_PATIENCE_MS }));
