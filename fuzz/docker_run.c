@@ -14,7 +14,7 @@ static void check_name(const char *text)
     Error err;
     if (image_name_in_full(text, &name, &err) < 0)
         return;
-    REQUIRE(name[0] != '-' && !strstr(name, "..") && !strpbrk(name, " \n%?#\\"));
+    REQUIRE(name[0] != '-' && !strstr(name, "/.") && !strpbrk(name, " \n%?#\\"));
     REQUIRE(image_name_in_full(name, &again, &err) == 0 && strcmp(name, again) == 0);
 }
 
