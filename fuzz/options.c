@@ -3,6 +3,7 @@
 #include "base/jspan.h"
 #include "fuzz.h"
 #include "policy/arguments.h"
+#include "policy/docker_run.h"
 #include "policy/load.h"
 #include "policy/rule.h"
 
@@ -14,7 +15,7 @@ static bool names_paths(const Settings *settings)
         for (size_t n = 0; n < COUNT_OF(NAMES); n++)
             if (settings->items[i].option == option_find(NAMES[n]))
                 return true;
-    return false;
+    return docker_run_is(settings->command.items);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
