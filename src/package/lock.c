@@ -230,6 +230,13 @@ json_t *lock_to_npm(json_t *packages, const Specs *specs)
 {
     json_t *entries = json_deep_copy(packages);
     drop_absent_optionals(entries);
+    /* The server can read this file, and an address may hold a token in its query. */
+    const char *key;
+    json_t *entry;
+    json_object_foreach (entries, key, entry) {
+        json_object_del(entry, "origin");
+        json_object_del(entry, "requested");
+    }
     json_t *names = json_object();
     for (size_t i = 0; i < specs->count; i++) {
         const char *folder = top_folder(packages, &specs->items[i]);

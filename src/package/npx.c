@@ -10,10 +10,14 @@
 /* Without version or ref, so that kept folders outlast an upgrade. */
 static char *identity_of(const Spec *spec)
 {
-    if (!spec->has_origin)
-        return xstrdup(spec->name);
-    AUTO_FREE char *place = xstrndup(spec->range, strcspn(spec->range, "#"));
-    return origin_shown(place);
+    return spec->has_origin ? xstrndup(spec->range, strcspn(spec->range, "#"))
+                            : xstrdup(spec->name);
+}
+
+static char *label_of(const Spec *spec)
+{
+    AUTO_FREE char *identity = identity_of(spec);
+    return origin_shown(identity);
 }
 
 static char *default_name(const NpxLine *line)
@@ -23,8 +27,9 @@ static char *default_name(const NpxLine *line)
         AUTO_FREE char *one = identity_of(&line->specs.items[i]);
         buf_printf(&identity, "%s%s", i ? "\n" : "", one);
     }
+    AUTO_FREE char *label = label_of(&line->specs.items[0]);
     if (!line->names_program)
-        return name_make(path_name(identity.data), identity.data);
+        return name_make(path_name(label), identity.data);
     buf_printf(&identity, "\n\n%s", line->words.items[0]);
     return name_make(path_name(line->words.items[0]), identity.data);
 }
@@ -44,7 +49,7 @@ static int prepare(NpmRequest *npm, const NpxLine *line, Launch *launch, Error *
     PackageSource source = NPM_SOURCE;
     if (line->names_program)
         source.program = NULL;
-    AUTO_FREE char *label = identity_of(&line->specs.items[0]);
+    AUTO_FREE char *label = label_of(&line->specs.items[0]);
     AUTO_FREE char *asked = text_of(&line->specs);
     const PrepareRequest request = {
         .policy = npm->policy,

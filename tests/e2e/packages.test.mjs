@@ -5,8 +5,9 @@ import path from "node:path";
 import { test } from "node:test";
 
 import { tarGz, tarGzBomb } from "./archives.mjs";
+import { GitServer } from "./git-server.mjs";
 import { Home, assertStatus, descendants, filesIn, isAlive, waitFor } from "./harness.mjs";
-import { Registry, makeCertificate, packageEntries, startProxy } from "./registry.mjs";
+import { Registry, makeCertificate, packageEntries, startProxy, useRegistry } from "./registry.mjs";
 
 const NPX = ["npx", "-y", "tool"];
 const MAIN = '#!/usr/bin/env node\nconsole.log(require("part"), ...process.argv.slice(2));\n';
@@ -28,12 +29,7 @@ async function setUp(options = {}) {
   publishPart(registry, "1.0.0");
   publishTool(registry);
   const home = new Home();
-  for (const name of Object.keys(home.env)) {
-    if (/^npm_config_|_proxy$|^NODE_EXTRA/i.test(name)) delete home.env[name];
-  }
-  home.env.npm_config_globalconfig = home.at("global-npmrc");
-  const configure = (text) => home.write(".npmrc", `registry=${registry.url}\n${text}`);
-  configure("");
+  const configure = useRegistry(home, registry);
   const prepare = (flags = [], command = NPX, env = {}) =>
     home.fourwalls(["prepare", "--cold", ...flags, "--", ...command], { env });
   return { registry, home, configure, prepare };
@@ -335,6 +331,31 @@ test("a local archive is locked by its checksum", async () => {
   assert.equal(fs.readFileSync(cached(home, "/local/main.js")[0], "utf8"), "second");
 });
 
+test("a repository is fetched in a guest, and its commit holds until --update", async () => {
+  const { home, prepare } = await setUp();
+  const git = await GitServer.start(home.tmp, ["github.com"]);
+  const manifest = { name: "cloned", bin: "main.js", dependencies: { part: "1" } };
+  const first = git.commit("me/cloned.git", manifest, { "main.js": "first" });
+  const [flags, command] = [git.mock.options("github.com"), ["npx", "github:me/cloned#main"]];
+  const main = () => fs.readFileSync(cached(home, "/cloned/main.js")[0], "utf8");
+  assertSays(await prepare(flags, command), 0, /fetching https:.*cloned\.git in a machine/);
+  const { origin } = JSON.parse(lockText(home)).packages["node_modules/cloned"];
+  assert.equal(origin, `git+https://github.com/me/cloned.git#${first}`);
+  assert.equal(home.events("net")[0].host, "github.com");
+
+  const second = git.commit("me/cloned.git", manifest, { "main.js": "second" });
+  const packages = path.join(home.cache, "packages");
+  const tree = filesIn(packages);
+  fs.rmSync(packages, { recursive: true });
+  assertStatus(await prepare(flags, command), 0);
+  assert.deepEqual([main(), filesIn(packages)], ["first", tree]);
+
+  fs.rmSync(packages, { recursive: true });
+  assertSays(await prepare([...flags, "--update"], command), 0, /changed .*cloned/);
+  assert.equal(main(), "second");
+  assert.ok(lockText(home).includes(second));
+});
+
 test("a hostile archive is refused, also one that npm opens while it resolves", async () => {
   const { registry, home, prepare } = await setUp();
   const part = { name: "part", version: "1.0.0" };
@@ -383,7 +404,7 @@ test("--min-release-age passes over young releases, and refuses one without a da
   assert.equal(JSON.parse(lockText(home)).packages["node_modules/part"].version, "1.0.0");
 });
 
-test("-p installs several packages, by tag or range, for the program that follows", async () => {
+test("--package installs several packages, by tag or range, for the program that follows", async () => {
   const { registry, home } = await setUp();
   const other = { name: "other", bin: { first: "a.sh", second: "b.sh" } };
   for (const [version, tag] of [
@@ -393,7 +414,16 @@ test("-p installs several packages, by tag or range, for the program that follow
     const script = `#!/bin/sh\necho ${version} "$@"; command -v tool`;
     registry.publish({ ...other, version }, { "a.sh": "", "b.sh": script }, { tag });
   }
-  const command = ["npx", "-y", "-p", "other@next", "--package=tool@>=1 <2", "second", "-p"];
+  const command = [
+    "npm",
+    "x",
+    "--package",
+    "other@next",
+    "--package=tool@>=1 <2",
+    "second",
+    "--",
+    "-p",
+  ];
   const result = await home.fourwalls(["exec", "--", ...command]);
   assertStatus(result, 0);
   assert.equal(result.stdout, "2.0.0-rc.1 -p\n/fourwalls-package/node_modules/.bin/tool\n");

@@ -103,6 +103,17 @@ export class Registry {
   }
 }
 
+/** Makes `registry` the only npm setting of `home`, and returns a function that adds others. */
+export function useRegistry(home, registry) {
+  for (const name of Object.keys(home.env)) {
+    if (/^npm_config_|_proxy$|^NODE_EXTRA/i.test(name)) delete home.env[name];
+  }
+  home.env.npm_config_globalconfig = home.at("global-npmrc");
+  const configure = (text) => home.write(".npmrc", `registry=${registry.url}\n${text}`);
+  configure("");
+  return configure;
+}
+
 /** A proxy that wants `credential` and leads every CONNECT to `port` on loopback: {port, asked}. */
 export async function startProxy(port, credential) {
   const asked = [];

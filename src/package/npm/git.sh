@@ -17,8 +17,8 @@ git rev-parse --verify --quiet "$ref^{commit}" >commit || {
     echo "The repository has no branch, tag or commit $2." >&2
     exit 1
 }
-read -r commit <commit
+read -r hash <commit
 # These would make the archive depend on how much history came along.
 mkdir -p "$GIT_DIR/info"
 echo '* -export-subst' >"$GIT_DIR/info/attributes"
-git archive --format=tar --prefix=package/ "$commit" >archive
+git archive --format=tar --prefix=package/ "$hash" >./archive
