@@ -41,14 +41,20 @@ def require_builds(label: str) -> None:
         )
 
 
-def guest_output(folder: Path, task: dict[str, Any], pins: Pins, **order: Any) -> Path:
+def unpacked_source(purpose: str, archive: Archive) -> Path:
+    return unpacked(purpose, {archive.digest: archive.file}, strip=True) / archive.digest
+
+
+def guest_output(task: dict[str, Any], pins: Pins, source: Archive | None, **order: Any) -> Path:
     """What in_guest.py wrote for `task`, in an environment of `pins`. None of it is trusted."""
+    folder = WORK / key_of(task, pins, source and source.digest)
     if not (folder / "out").exists():
+        copy = unpacked_source(folder.name, source) if source else None
         install(pins, folder / "env")
         layout.compile_all(folder / "env")
         (folder / "task").mkdir()
-        if "source" in task:
-            shutil.copytree(task["source"], folder / "task/source", symlinks=True)
+        if copy:
+            copy.rename(folder / "task/source")
         shutil.copyfile(HERE / "in_guest.py", folder / "task/in_guest.py")
         write_whole(folder / "task/task.json", json.dumps(task))
         (folder / "out").mkdir()
@@ -88,7 +94,7 @@ def build(archive: Archive, locked: Pins | None = None) -> tuple[str, Pins]:
     """The digest of a wheel for this source archive, and what it was built with."""
     require_builds(archive.file)
     archive.digest = web.download(archive.file, archive.url, archive.digest)
-    source = unpacked("source", {archive.digest: archive.file}, strip=True) / archive.digest
+    source = unpacked_source("reading", archive)
     inner = parse_qs(urlsplit(archive.url).fragment).get("subdirectory", ["."])[0]
     system = build_system(source / inner, archive.file)
 
@@ -101,9 +107,9 @@ def build(archive: Archive, locked: Pins | None = None) -> tuple[str, Pins]:
     key = key_of("wheel", archive.digest, inner, sys.version, pins)
     if not (CACHE / key).exists():
         may_ask = locked is None and not asked.exists()
-        task = {"source": str(source), "inner": inner, "system": system, "may_ask": may_ask}
-        task["commit"] = archive.origin.get("commit")
-        out = guest_output(WORK / key_of(key, may_ask), task, pins, build=archive.file)
+        commit = archive.origin.get("commit")
+        task = {"inner": inner, "system": system, "may_ask": may_ask, "commit": commit}
+        out = guest_output(task, pins, archive, build=archive.file)
         if may_ask and (out / "asked").exists():
             more = texts_in(json.loads(read_plain(out / "asked")), archive.file)
             write_whole(asked, json.dumps(more))
@@ -181,7 +187,7 @@ def fetch_direct(archive: Archive) -> None:
         "repository": parts._replace(path=path, fragment="").geturl(),
         "revision": archive.origin.get("commit") or unquote(revision) or "HEAD",
     }
-    out = guest_output(WORK / key_of(task), task, {}, clone=archive.url)
+    out = guest_output(task, {}, None, clone=archive.url)
     archive.origin["commit"] = read_plain(out / "commit").strip()
     with open_plain(out / "source.tar") as source:
         archive.digest = web.check_digest(archive.url, web.store(source), archive.digest)
