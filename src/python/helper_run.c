@@ -95,6 +95,10 @@ static int run_in_jail(const HelperJob *job, Error *err)
         .routes = &job->indexes->reach.routes,
         .on_output = keep_end,
         .context = &output,
+        .registry = "Python index",
+        .blocked_fix = "If your index keeps its archives there, add: --install-allow ",
+        .unreachable_fix = "Check your network, and the index and proxy in pip.conf or the PIP_ "
+                           "and UV_ variables. Only a server's first start needs them.",
     };
     int status = fetch_run(&fetch, err);
     if (status <= 0)

@@ -188,6 +188,12 @@ test("each mistake in a Python command gets its own message and status", async (
   assertSays(await prepare([], ["uvx", "absent"]), 125, /no index has absent/);
   assertSays(await prepare([], ["uvx", "--from", "tool", "x"]), 127, /no command x; it has: tool/);
   assertSays(await prepare(["--ignore-scripts"], ["uvx", "raw"]), 125, /raw.* has no wheel/);
+  index.stop();
+  assertSays(
+    await prepare([], ["uvx", "tool@2"]),
+    125,
+    /cannot reach the Python index[^]*pip\.conf/,
+  );
 });
 
 /** Stands in for setuptools, which takes long to load in the emulator. tests/soak has the real one. */

@@ -33,7 +33,7 @@ const NEEDS = {
     ],
   ],
   withdrawn: [["1.0"], ["2.0", { yanked: true }]],
-  "pinned==2.0": [["1.0"], ["2.0", { yanked: true }]],
+  pinned: [["1.0"], ["2.0", { yanked: true }]],
   early: [["1.0"], ["2.0rc1"], ["2.0.dev3"]],
   "named>=2.0b1": [["1.0"], ["2.0b2"]],
   unfinished: [["0.1a1"], ["0.1a2"]],
@@ -47,7 +47,11 @@ const NEEDS = {
   "Odd.Name": [["1.0"]],
   private: [["9.0"]],
 };
-const OTHERS = { shared: ["1.5", "1.6", "2.0", "3.0"], engine: ["1.4.2", "1.5"], added: ["1", "2"] };
+const OTHERS = {
+  shared: ["1.5", "1.6", "2.0", "3.0"],
+  engine: ["1.4.2", "1.5"],
+  added: ["1", "2"],
+};
 
 async function startIndexes(html) {
   const [main, own] = [await startIndex({ html }), await startIndex({ html })];
@@ -70,13 +74,16 @@ for (const [python, html] of [
     const home = new Home();
     const env = await startIndexes(html);
     const uv = [path.join(CONDA, "bin/uv"), "pip", "compile", "--python", python, "-"];
-    const theirs = await home.run([...uv, "--no-header", "--no-annotate", "--no-python-downloads"], {
-      env,
-      input: "tool\nadded<2\n",
-    });
+    const theirs = await home.run(
+      [...uv, "--no-header", "--no-annotate", "--no-python-downloads"],
+      {
+        env,
+        input: "tool\nadded<2\npinned==2.0\n",
+      },
+    );
     assertStatus(theirs, 0);
 
-    const command = ["uvx", "--python", python, "--with", "added<2", "tool"];
+    const command = ["uvx", "--python", python, "--with", "added<2,pinned==2.0", "tool"];
     assertStatus(await home.fourwalls(["prepare", "--cold", "--", ...command], { env }), 0);
     const lock = filesIn(path.join(home.state, "locks")).find((file) => file.endsWith(".json"));
     const { packages } = JSON.parse(fs.readFileSync(lock, "utf8"));
@@ -90,7 +97,10 @@ test("an installed Python that fits the newest release is chosen", async () => {
   const index = await startIndex();
   const options = { scripts: { tool: "tool:main" } };
   const files = { "tool.py": "import sys, ssl\ndef main(): print(sys.base_prefix, sys.prefix)\n" };
-  index.add(wheel("tool", "1.0", options), wheel("tool", "2.0", { ...options, files, python: ">=3.12" }));
+  index.add(
+    wheel("tool", "1.0", options),
+    wheel("tool", "2.0", { ...options, files, python: ">=3.12" }),
+  );
   const env = { ...index.env, PATH: `/usr/bin:${CONDA}/bin` };
   const result = await home.fourwalls(["exec", "--", "uvx", "tool"], { env });
   assertStatus(result, 0);
