@@ -2,6 +2,7 @@
 #include "base/alloc.h"
 #include "fuzz.h"
 #include "image/accounts.h"
+#include "image/docker_save.h"
 #include "image/image_config.h"
 #include "image/image_manifest.h"
 #include "image/image_origin.h"
@@ -22,6 +23,9 @@ static void read_documents(Span text)
         STRLIST_FOREACH (variable, &config.env)
             REQUIRE(strchr(variable, '=') > variable);
     }
+    AUTO_STRLIST StrList paths = {0};
+    if (docker_save_choose(text, text.size % 2 ? "a" : "", &paths, &err) == 0)
+        REQUIRE(paths.count > 0 && paths.count <= IMAGE_MAX_LAYERS + 1);
     AUTO(image_login_free) ImageLogin login = {0};
     REQUIRE(image_login_read(text, "docker.io/a/b", &login) || !login.entry);
 }

@@ -155,6 +155,13 @@ static int check_npm(Buf *found, Error *err)
     return check_program("npm", found, err);
 }
 
+static int check_skopeo(Buf *found, Error *err)
+{
+    int r = check_program("skopeo", found, err);
+    return r < 0 ? error_fix(err, r, "Only images need it. On Debian: sudo apt-get install skopeo")
+                 : 0;
+}
+
 static int check_wasm(Buf *found, Error *err)
 {
     AUTO(wasm_runtime_free) WasmRuntime runtime = {0};
@@ -168,7 +175,7 @@ static const Check CHECKS[] = {
     {"jail", true, check_jail},     {"parts", true, check_parts}, {"qemu", true, check_qemu},
     {"kernel", true, check_kernel}, {"kvm", false, check_kvm},    {"state", true, check_state},
     {"cache", true, check_cache},   {"size", false, check_size},  {"node", false, check_node},
-    {"npm", false, check_npm},      {"wasm", false, check_wasm},
+    {"npm", false, check_npm},      {"wasm", false, check_wasm},  {"skopeo", false, check_skopeo},
 };
 
 typedef struct {

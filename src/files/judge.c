@@ -108,6 +108,12 @@ static Bars judge_granted(const Judge *judge, const Spot *spot, const char *fold
     return bars;
 }
 
+/* A .env in an image is the server's own. Nothing of the user's lies there. */
+static bool is_image(const OpenShare *share)
+{
+    return strcmp(share->target, "/") == 0 && strcmp(share->source, "/") != 0;
+}
+
 Bars judge_spot(const Judge *judge, const Spot *spot)
 {
     if (!spot->share)
@@ -117,7 +123,7 @@ Bars judge_spot(const Judge *judge, const Spot *spot)
     if (spot->share->kind == SHARE_SYSTEM || spot->share->kind == SHARE_READ ||
         (spot->share->kind == SHARE_STAGE && !spot_stage(spot)))
         bars |= BAR_READ_ONLY;
-    if (spot->share->kind == SHARE_SYSTEM)
+    if (spot->share->kind == SHARE_SYSTEM && !is_image(spot->share))
         bars |= rules_judge_system(folded, spot_beneath(spot));
     if (share_is_grant(spot->share))
         bars |= judge_granted(judge, spot, folded);

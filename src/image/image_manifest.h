@@ -4,6 +4,10 @@
 #include "base/strlist.h"
 
 #define DIGEST_PREFIX "sha256:"
+#define IMAGE_BLOBS "blobs/sha256" /* in an OCI folder */
+/* Of all its blobs: as much as a stored tree may hold. */
+#define IMAGE_MAX_BYTES (8ULL << 30)
+#define IMAGE_TOO_LARGE "its layers come to more than the limit of 8G"
 
 enum {
     IMAGE_MAX_LAYERS = 512,

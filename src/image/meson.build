@@ -1,5 +1,6 @@
 image_sources = files(
   'accounts.c',
+  'docker_save.c',
   'image.c',
   'image_config.c',
   'image_manifest.c',

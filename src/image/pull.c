@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/stat.h>
 
 #include "base/alloc.h"
@@ -9,6 +10,7 @@
 #include "base/listing.h"
 #include "base/path.h"
 #include "base/sys.h"
+#include "image/docker_save.h"
 #include "image/skopeo.h"
 #include "package/json.h"
 #include "unpack/unpack.h"
@@ -71,34 +73,30 @@ static int make_empty(const char *folder, Error *err)
     return r < 0 ? error_sys(err, r, "cannot make the folder %s", folder) : 0;
 }
 
-/*
- * Our own unpacker goes first, so that every archive meets the same limits. An OCI archive is a
- * folder from then on; skopeo reads Docker's kind only as it is.
- */
-static int open_archive(ImageOrigin *from, char *layout, Error *err)
+/* Makes an archive into the OCI folder `layout`, by our own unpacker and within its limits. */
+static int open_archive(ImageOrigin *from, const char *scratch, char *layout, Error *err)
 {
     const UnpackItem item = {.file = from->place, .label = from->place};
-    if (from->kind == IMAGE_IN_DOCKER_ARCHIVE)
-        return unpack_archives(UNPACK_CHECK, &item, 1, NULL, err);
-    int r = make_empty(layout, err);
+    int r = make_empty(scratch, err);
     if (r == 0)
-        r = unpack_archives(UNPACK_FILES, &item, 1, layout, err);
+        r = make_empty(layout, err);
+    if (r == 0)
+        r = unpack_archives(UNPACK_FILES, &item, 1, scratch, err);
     if (r < 0)
         return r;
-    AUTO_FREE char *dockers = path_join(layout, "manifest.json");
-    if (from->kind == IMAGE_IN_SOME_ARCHIVE && lstat(dockers, &(struct stat){0}) == 0) {
-        from->kind = IMAGE_IN_DOCKER_ARCHIVE;
-        return make_empty(layout, err);
-    }
-    from->kind = IMAGE_IN_FOLDER;
-    from->place = layout;
-    return 0;
+    bool is_dockers = from->kind == IMAGE_IN_SOME_ARCHIVE ? folder_has(scratch, DOCKER_SAVE_LIST)
+                                                          : from->kind == IMAGE_IN_DOCKER_ARCHIVE;
+    const char *name = from->choice[0] ? from->choice + 1 : "";
+    *from = (ImageOrigin){IMAGE_IN_FOLDER, layout, is_dockers ? "" : from->choice};
+    if (is_dockers)
+        return docker_save_convert(scratch, name, layout, err);
+    return rename(scratch, layout) < 0 ? error_sys(err, -errno, "cannot make %s", layout) : 0;
 }
 
 /* skopeo finds only what a folder's index names, and that may have moved on. */
 static int read_from_folder(const char *folder, const char *digest, PulledImage *image, Error *err)
 {
-    AUTO_FREE char *blobs = path_join(folder, "blobs/sha256");
+    AUTO_FREE char *blobs = path_join(folder, IMAGE_BLOBS);
     if (folder_has(blobs, blob_name(digest)))
         return read_image(blobs, blob_name(digest), digest, image, err);
     error_record(err, -ENOENT, "it no longer holds the locked image %s", digest);
@@ -121,7 +119,7 @@ int image_pull(const Policy *policy, const ImageOrigin *origin, const char *dige
     if (from.kind == IMAGE_IN_REGISTRY)
         from.choice = pinned ?: from.choice;
     else if (from.kind != IMAGE_IN_FOLDER)
-        r = open_archive(&from, layout, err);
+        r = open_archive(&from, scratch, layout, err);
     if (r == 0 && digest && from.kind == IMAGE_IN_FOLDER)
         return read_from_folder(from.place, digest, image, err);
     if (r == 0)

@@ -2,8 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/param.h>
-#include <sys/stat.h>
 
 #include "base/address.h"
 #include "base/alloc.h"
@@ -11,11 +9,11 @@
 #include "base/pem.h"
 #include "base/text.h"
 #include "image/image_config.h"
+#include "image/image_manifest.h"
 #include "image/image_routes.h"
 #include "image/logins.h"
 #include "package/fetch_run.h"
 #include "package/locate.h"
-#include "unpack/budget.h"
 
 #define AUTH_FILE "auth.json"
 #define CA_FILE "ca.pem"
@@ -24,12 +22,8 @@ enum {
     KEPT_OUTPUT_BYTES = 8 * 1024,
 };
 
-/* As much as a stored tree may hold. */
-#define MAX_COPY_BYTES (8ULL << 30)
-
 typedef struct {
     const char *copy;
-    uint64_t max_bytes; /* of that */
     StrList argv;
     StrList env;
     StrList runnable;
@@ -119,16 +113,10 @@ static int add_registry(Skopeo *skopeo, const Policy *policy, const ImageOrigin 
     return 0;
 }
 
-static void add_local(Skopeo *skopeo, const ImageOrigin *origin)
+static void add_folder(Skopeo *skopeo, const ImageOrigin *origin)
 {
-    const char *transport = origin->kind == IMAGE_IN_FOLDER ? "oci" : "docker-archive";
-    /* From Docker's kind skopeo decompresses layers, so the unpacker would see no bomb. */
-    struct stat st;
-    if (origin->kind == IMAGE_IN_DOCKER_ARCHIVE && stat(origin->place, &st) == 0)
-        skopeo->max_bytes =
-            MIN(MAX_COPY_BYTES, UNPACK_FREE_BYTES + (uint64_t)st.st_size * UNPACK_MAX_RATIO);
     strlist_add(&skopeo->readable, origin->place);
-    strlist_take(&skopeo->argv, xasprintf("%s:%s%s", transport, origin->place, origin->choice));
+    strlist_take(&skopeo->argv, xasprintf("oci:%s%s", origin->place, origin->choice));
 }
 
 /* skopeo writes a line for each blob, and the jail limits the size of one. */
@@ -138,7 +126,7 @@ static bool on_output(void *context, Span output)
     buf_add_span(&skopeo->output, output);
     if (skopeo->output.size > KEPT_OUTPUT_BYTES)
         buf_consume(&skopeo->output, skopeo->output.size - KEPT_OUTPUT_BYTES);
-    skopeo->is_too_large = tree_allocated_bytes(AT_FDCWD, skopeo->copy) > skopeo->max_bytes;
+    skopeo->is_too_large = tree_allocated_bytes(AT_FDCWD, skopeo->copy) > IMAGE_MAX_BYTES;
     return !skopeo->is_too_large;
 }
 
@@ -195,10 +183,8 @@ static int explain(const Skopeo *skopeo, const ImageOrigin *origin, int status, 
         {"did not match", "A blob has changed. Find out why before you trust its source again."},
     };
     AUTO_FREE char *words = last_words(&skopeo->output);
-    AUTO_FREE char *limit = text_rough_size(skopeo->max_bytes);
     if (skopeo->is_too_large || strstr(words, "file too large"))
-        return error_set(err, -EFBIG, "its layers come to more than the limit of %s%s", limit,
-                         skopeo->max_bytes < MAX_COPY_BYTES ? " for an archive of its size" : "");
+        return error_set(err, -EFBIG, IMAGE_TOO_LARGE);
     error_record(err, -EIO, "skopeo ended with status %d: %.1000s", status, words);
     for (size_t i = 0; i < COUNT_OF(CAUSES) && !err->fix[0]; i++) {
         if (!strstr(words, CAUSES[i].sign))
@@ -214,12 +200,12 @@ static int explain(const Skopeo *skopeo, const ImageOrigin *origin, int status, 
 int skopeo_copy(const Policy *policy, const ImageOrigin *origin, const char *copy,
                 const char *scratch, Error *err)
 {
-    AUTO(skopeo_free) Skopeo skopeo = {copy, MAX_COPY_BYTES};
+    AUTO(skopeo_free) Skopeo skopeo = {copy};
     int r = add_program(&skopeo, err);
     if (r == 0 && origin->kind == IMAGE_IN_REGISTRY)
         r = add_registry(&skopeo, policy, origin, err);
     else if (r == 0)
-        add_local(&skopeo, origin);
+        add_folder(&skopeo, origin);
     if (r < 0)
         return r;
     strlist_add(&skopeo.argv, "dir:" FETCH_CACHE);
@@ -232,7 +218,7 @@ int skopeo_copy(const Policy *policy, const ImageOrigin *origin, const char *cop
         .files = &skopeo.files,
         .project = scratch,
         .cache = copy,
-        .max_file_bytes = skopeo.max_bytes,
+        .max_file_bytes = IMAGE_MAX_BYTES,
         .routes = &skopeo.routes,
         .on_output = on_output,
         .describe = describe,

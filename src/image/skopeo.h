@@ -7,7 +7,7 @@
 #define SKOPEO_MANIFEST "manifest.json"
 
 /*
- * `origin` is a registry, an OCI folder or Docker's kind of archive. `copy` and `scratch` are empty
+ * `origin` is a registry or an OCI folder. `copy` and `scratch` are empty
  * folders without links. What they hold afterwards is untrusted.
  */
 int skopeo_copy(const Policy *policy, const ImageOrigin *origin, const char *copy,
