@@ -187,7 +187,7 @@ TEST(a_secret_that_the_line_passes_on_is_a_placeholder)
     assert_variable(&plain, "TOKEN", "the-real-value");
 }
 
-TEST(our_options_go_before_the_line)
+TEST(our_options_win_over_the_line)
 {
     scratch_write("a/b/file", "");
     AUTO_POLICY Policy policy =
@@ -279,7 +279,7 @@ int main(void)
         TEST_IN_HOME(a_line_becomes_an_image_with_variables_and_grants),
         TEST_IN_HOME(what_cannot_be_honoured_is_refused_by_name),
         TEST_IN_HOME(a_secret_that_the_line_passes_on_is_a_placeholder),
-        TEST_IN_HOME(our_options_go_before_the_line),
+        TEST_IN_HOME(our_options_win_over_the_line),
         TEST_IN_HOME(a_policy_file_may_hold_the_line),
         cmocka_unit_test(every_spelling_means_the_same_and_none_hides_a_refused_flag),
     };
