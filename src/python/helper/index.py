@@ -89,7 +89,7 @@ class Links(HTMLParser):
         kind, _, digest = link.fragment.partition("=")
         marks = {name[5:]: value or True for name, value in given.items() if name[:5] == "data-"}
         name = unquote(link.path.rpartition("/")[2])
-        self.files.append({**marks, "filename": name, "url": link.geturl(), "hashes": {kind: digest}})
+        self.files.append(dict(marks, filename=name, url=link.geturl(), hashes={kind: digest}))
 
 
 def version_in(file: str, name: str) -> Any:

@@ -99,7 +99,7 @@ def lay_out(wheels: dict[str, Path], prefix: Path) -> None:
 
 
 def compile_all(prefix: Path) -> None:
-    """The guest would compile at every start, many times slower. No file's time is in the result."""
+    """Or the guest would, many times slower. No file's time is in the result."""
     warnings.simplefilter("ignore")
     for path in files_in(prefix / SITE):
         if path.suffix == ".py" and path.stat().st_size <= MAX_COMPILED_BYTES:

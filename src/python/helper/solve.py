@@ -72,7 +72,7 @@ def matching(needs: list[Need], archives: list[Archive]) -> list[Archive]:
     ]
 
 
-class Provider(resolvelib.AbstractProvider):  # type: ignore[misc,name-defined]
+class Provider(resolvelib.AbstractProvider):  # type: ignore[misc]
     def __init__(self, metadata_of: Callable[[Archive], Message], direct: list[Archive]) -> None:
         self.metadata_of = metadata_of
         self.direct = {archive.name: archive for archive in direct}

@@ -11,7 +11,7 @@ import os
 import socket
 import ssl
 import tempfile
-import time
+import threading
 from typing import IO, Callable, TypeVar
 from urllib.parse import SplitResult, quote, unquote, urljoin, urlsplit
 
@@ -40,7 +40,8 @@ def without_login(url: str) -> str:
 
 
 def origin_of(parts: SplitResult) -> tuple[str, str, int]:
-    return parts.scheme, parts.hostname or "", parts.port or (443 if parts.scheme == "https" else 80)
+    usual_port = 443 if parts.scheme == "https" else 80
+    return parts.scheme, parts.hostname or "", parts.port or usual_port
 
 
 def login_for(url: str) -> dict[str, str]:
@@ -109,7 +110,8 @@ def get(url: str, take: Callable[[str, http.client.HTTPResponse], Result], accep
     """`take` gets the address after any redirects, and the reply."""
     shown = without_login(url)
     for attempt in range(ATTEMPTS):
-        time.sleep(attempt / 2)
+        # Before Python 3.11, time.sleep() needs select(), which the jail lacks.
+        threading.Event().wait(attempt / 2)
         try:
             final, reply = open_url(url, accept)
             with reply:
