@@ -1,4 +1,7 @@
 #include "net/fetched.h"
+
+#include <string.h>
+
 #include "base/alloc.h"
 #include "fuzz.h"
 

@@ -108,23 +108,32 @@ char *environment_setting(const char *text, const char *key)
     return NULL;
 }
 
-Environment environment_base(const Environment *virtual, char **ret_spelled)
+/* The prefix of its base as pyvenv.cfg spells it, or NULL. */
+static char *base_prefix(const Environment *virtual)
 {
     AUTO_FREE char *text = managers_read_setting(virtual->folder, "pyvenv.cfg");
     AUTO_FREE char *home = environment_setting(text ?: "", "home");
-    if (!home || home[0] != '/')
-        return (Environment){0};
-    AUTO_FREE char *spelled = path_absolute(home, "..");
-    AUTO_FREE char *folder = realpath(spelled, NULL);
-    if (!folder || managers_is_general(folder))
-        return (Environment){0};
+    return home && home[0] == '/' ? path_absolute(home, "..") : NULL;
+}
 
+char *environment_base_library(const Environment *virtual)
+{
+    AUTO_FREE char *spelled = base_prefix(virtual);
+    AUTO_FREE char *folder = spelled ? realpath(spelled, NULL) : NULL;
     /* Python finds its own prefix by this file. */
     AUTO_STRLIST StrList landmarks = {0};
-    find_paths(folder, "lib?(64)/@(python|pypy)[0-9]*/os.py", &landmarks);
-    if (landmarks.count == 0)
+    if (folder)
+        find_paths(folder, "lib?(64)/@(python|pypy)[0-9]*/os.py", &landmarks);
+    return landmarks.count > 0 ? path_parent(landmarks.items[0]) : NULL;
+}
+
+Environment environment_base(const Environment *virtual, char **ret_spelled)
+{
+    AUTO_FREE char *library = environment_base_library(virtual);
+    AUTO_FREE char *folder = library ? path_absolute(library, "../..") : NULL;
+    if (!folder || managers_is_general(folder))
         return (Environment){0};
-    *ret_spelled = MOVE_PTR(spelled);
+    *ret_spelled = base_prefix(virtual) ?: xstrdup(folder);
     EnvironmentKind kind = managers_is_conda(folder) ? ENVIRONMENT_CONDA : ENVIRONMENT_PYTHON;
     return (Environment){kind, MOVE_PTR(folder)};
 }

@@ -26,6 +26,8 @@ Environment environment_of(const char *path);
  * caller's own copy of that folder as the environment spells it.
  */
 Environment environment_base(const Environment *virtual, char **ret_spelled);
+/* The caller's own path of that Python's standard library, even in a general folder; or NULL. */
+char *environment_base_library(const Environment *virtual);
 /* Shares each of its parts that `launch` does not show yet. */
 void environment_share(const Environment *environment, Launch *launch);
 /* Keeps its package manager's settings from the guest, even beneath a grant. */

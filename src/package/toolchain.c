@@ -233,6 +233,9 @@ static int enter_environment(const Policy *policy, const char *program, Launch *
     int r = is_virtual && access(python, X_OK) == 0 ? show_program(policy, python, launch, err) : 0;
     if (r < 0)
         return r;
+    AUTO_FREE char *library = is_virtual ? environment_base_library(&environment) : NULL;
+    if (library && !is_visible(policy, launch, library))
+        return refuse_unseen(library, err);
     bool is_needed = is_virtual && system_shows(launch, folder);
     return check_editables(policy, &environment, is_needed, launch, err);
 }

@@ -207,7 +207,7 @@ TEST(a_planted_marker_or_link_shares_no_other_folder)
 
     put(".local/lib/python3.12/os.py", "");
     put_venv("app/.venv", ".local");
-    assert_shares_nothing_of("app/.venv/bin/python", ".local");
+    assert_needs("app/.venv/bin/python", ".local/lib/python3.12");
     put_venv(".local", "private");
     assert_needs(".local/bin/python", ".local");
 }
