@@ -68,7 +68,11 @@ test("a shell server installs with npm and pip, cannot publish, and keeps nothin
     "pypi dep 3.1",
     "pypi hello 1.0",
   ]);
-  assert.ok(!main.requests.includes("mine"));
+  const uploads = () => home.events("net").filter(({ method }) => method === "PUT");
+  assert.deepEqual(
+    uploads().map(({ decision }) => decision),
+    ["deny"],
+  );
 
   // The same options, so this one is restored from what the first saved.
   await session(["@npm", "@pypi"], async (shell) => {
@@ -82,7 +86,12 @@ test("a shell server installs with npm and pip, cannot publish, and keeps nothin
     "--allow",
     `localhost:${main.port}`,
   ]);
-  assert.ok(main.requests.includes("mine"), control.stderr);
+  // The mock takes no uploads, but it is the mock that says so.
+  assert.match(control.stderr, /E404/);
+  assert.deepEqual(
+    uploads().map(({ decision }) => decision),
+    ["allow"],
+  );
 });
 
 test("apt in a Debian image installs from the host's mirror, and keeps nothing", async () => {
