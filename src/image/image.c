@@ -6,12 +6,12 @@
 
 #include "audit/moment.h"
 #include "base/alloc.h"
-#include "base/base64.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "image/accounts.h"
 #include "image/image_config.h"
 #include "image/pull.h"
+#include "package/contents.h"
 #include "package/name.h"
 #include "package/stages.h"
 
@@ -33,13 +33,7 @@ static void image_free(Image *image)
 
 static char *integrity_of(const char *digest)
 {
-    AUTO_BUF Buf bytes = {0};
-    for (const char *hex = digest + strlen(DIGEST_PREFIX); *hex; hex += 2)
-        buf_add_byte(&bytes, (int)strtol((char[]){hex[0], hex[1], '\0'}, NULL, 16));
-    Buf text = {0};
-    buf_add_text(&text, "sha256-");
-    base64_encode(&text, buf_span(&bytes));
-    return buf_take(&text);
+    return contents_integrity(digest + strlen(DIGEST_PREFIX));
 }
 
 static json_t *packages_for(const Image *image, const char *digest)

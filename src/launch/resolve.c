@@ -44,7 +44,7 @@ int launch_resolve(const Policy *policy, const LaunchOptions *options, Launch *l
     launch->lock = launch->lock ?: lock_file_name(launch->name, NULL);
     launch->packages = launch->packages ?: xstrdup("[]");
     /* The stages have seen to a package's. */
-    if (policy->lock && !launch->holds_tree)
+    if (policy->lock && !launch->package_type)
         return lock_file_share(launch->name, policy->lock, &launch->lock, err);
     return 0;
 }

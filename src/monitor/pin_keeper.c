@@ -109,6 +109,9 @@ int pin_keeper_take(PinKeeper *keeper, Record *record, Reader *payload, Buf *ans
     reader_pin_table(payload, &held);
     if (reader_finish(payload) < 0 || !keeper->launch || held.heads[PIN_MARK])
         return -EBADMSG;
+    /* A version that is on trial gets no first use, so the gate will hold these back. */
+    if (keeper->launch->next_lock)
+        pin_table_free(&pins);
     int r = take_changes(keeper, record, &pins, &held, err);
     if (r == 0)
         r = pin_store_refresh(&keeper->store, err);

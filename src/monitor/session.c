@@ -142,6 +142,7 @@ int session_prepare(const Policy *given, const SessionPreparation *how)
         r = launch_resolve(policy, &options, &launch, &err);
     if (r == 0 && launch.next_lock)
         r = update_finish(&plan, how->yes, &err);
+    free(MOVE_PTR(launch.next_lock));
     if (r == 0 && how->sbom)
         r = print_sbom(&launch, &err);
     if (r == 0 && starts)

@@ -1,7 +1,19 @@
 #include "package/contents.h"
 
 #include "base/alloc.h"
+#include "base/base64.h"
 #include "base/jspan.h"
+
+char *contents_integrity(const char *sha256)
+{
+    AUTO_BUF Buf bytes = {0};
+    for (const char *hex = sha256; *hex; hex += 2)
+        buf_add_byte(&bytes, (int)strtol((char[]){hex[0], hex[1], '\0'}, NULL, 16));
+    Buf text = {0};
+    buf_add_text(&text, "sha256-");
+    base64_encode(&text, buf_span(&bytes));
+    return buf_take(&text);
+}
 
 static const char *name_of(const PackageSource *source, const char *key, const json_t *entry)
 {

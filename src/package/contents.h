@@ -2,6 +2,8 @@
 #pragma once
 #include "package/stages.h"
 
+/* The caller's own "integrity" for a valid SHA-256 in hex. */
+char *contents_integrity(const char *sha256);
 /* The caller's own JSON array of {name, version, integrity, origin}, as the record has it. */
 char *contents_list(const PackageSource *source, json_t *packages);
 /* Adds a line to `lines` for each difference. */

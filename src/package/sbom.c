@@ -56,13 +56,16 @@ static void add_encoded(Buf *out, const char *text, const char *kept)
 static char *package_url(const char *type, const json_t *package)
 {
     const char *name = json_text(package, "name");
+    const char *version = json_text(package, "version");
     const char *origin = json_text(package, "origin");
     bool is_image = strcmp(type, "oci") == 0;
     Buf url = {0};
     buf_printf(&url, "pkg:%s/", type);
     add_encoded(&url, is_image ? path_name(name) : name, "/");
-    buf_add_byte(&url, '@');
-    add_encoded(&url, json_text(package, "version") ?: "", "");
+    if (version) {
+        buf_add_byte(&url, '@');
+        add_encoded(&url, version, "");
+    }
     if (is_image ? name[0] != '/' && strchr(name, '/') : origin != NULL) {
         buf_printf(&url, "?%s_url=",
                    is_image                          ? "repository"

@@ -6,6 +6,7 @@
 #include "base/jspan.h"
 #include "base/path.h"
 #include "base/places.h"
+#include "package/contents.h"
 #include "package/name.h"
 #include "package/system.h"
 #include "wasm/confine.h"
@@ -60,10 +61,11 @@ static void start_in_jail(const WasmRuntime *runtime, const Policy *policy, Laun
 
 static char *list_package(const WasmModule *module)
 {
+    AUTO_FREE char *integrity = contents_integrity(module->sha256);
     Buf list = {0};
     buf_add_text(&list, "[{\"name\":");
     jspan_quote(&list, span_of(path_name(module->path)));
-    buf_printf(&list, ",\"integrity\":\"sha256:%s\"}]", module->sha256);
+    buf_printf(&list, ",\"integrity\":\"%s\"}]", integrity);
     return buf_take(&list);
 }
 

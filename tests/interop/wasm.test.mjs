@@ -31,6 +31,7 @@ const connect = (home, ...options) => home.connect(["run", ...options, "--", "se
 const ask = async (client, name, message) =>
   textOf(await client.callTool({ name, arguments: { message: String(message) } }));
 const runtimeOf = (pid) => descendants(pid).find(({ program }) => program === "wasmer");
+const hashAs = (form) => createHash("sha256").update(fs.readFileSync(MODULE)).digest(form);
 const compiledIn = (home) => filesIn(home.cache).filter((file) => file.endsWith(".compiled"));
 
 /** A server on loopback that counts its requests. */
@@ -72,9 +73,10 @@ test("without QEMU a module answers from a jail that holds nothing, and is on re
 
   await waitFor("the end of the record", () => home.events("end").length > 0);
   const [start] = home.events("start");
-  const hash = createHash("sha256").update(fs.readFileSync(MODULE)).digest("hex");
   assert.equal(start.isolation, "wasm");
-  assert.deepEqual(start.packages, [{ name: "server.wasm", integrity: `sha256:${hash}` }]);
+  assert.deepEqual(start.packages, [
+    { name: "server.wasm", integrity: `sha256-${hashAs("base64")}` },
+  ]);
   assert.deepEqual(
     home.events("call").flatMap(({ tool }) => tool ?? []),
     ["echo", "read", "variable", "get"],
@@ -100,6 +102,19 @@ test("a module is compiled once, and again if it or the cache changes; its tools
   assert.deepEqual((await client.listTools()).tools, []);
   await client.close();
   assert.equal(compiledIn(home).length, 2);
+});
+
+test("a module's pins go in the file of --lock, and its checksum in the bill", async () => {
+  const home = homeWithModule();
+  const prepare = (...options) =>
+    home.fourwalls(["prepare", ...WASM, ...options, "--", "server.wasm"]);
+  assertStatus(await prepare("--lock", "server.lock"), 0);
+  assert.ok(JSON.parse(home.read("server.lock")).pins.tools.echo);
+  const { components } = JSON.parse((await prepare("--sbom")).stdout);
+  assert.deepEqual(
+    components.map(({ purl, hashes }) => [purl, hashes]),
+    [["pkg:generic/server.wasm", [{ alg: "SHA-256", content: hashAs("hex") }]]],
+  );
 });
 
 test("native code is not run under a module's name, and a broken module says why", async () => {

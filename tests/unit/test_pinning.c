@@ -161,6 +161,21 @@ TEST(prompts_and_instructions_are_pinned_in_both_eras)
     assert_true(CALLS("a"));
 }
 
+TEST(an_update_that_is_on_trial_pins_nothing)
+{
+    start(PIN_ALL);
+    LIST(A, A);
+    launch.next_lock = "{}";
+    start(PIN_ALL);
+    exchange("prompts/list", "", "'prompts':[" A2 "]", "'prompts':[]");
+    WAITING(list, 1);
+    assert_string_equal(list.items[0].title, "new prompt \"a\"");
+
+    launch.next_lock = NULL;
+    start(PIN_ALL);
+    exchange("prompts/list", "", "'prompts':[" A "]", NULL);
+}
+
 TEST(an_honest_paged_list_is_pinned_whole)
 {
     start(PIN_ALL);
@@ -496,6 +511,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         PIN_TEST(what_changes_or_appears_is_held_with_one_notice),
         PIN_TEST(prompts_and_instructions_are_pinned_in_both_eras),
+        PIN_TEST(an_update_that_is_on_trial_pins_nothing),
         PIN_TEST(an_honest_paged_list_is_pinned_whole),
         PIN_TEST(an_empty_list_ends_the_first_use),
         PIN_TEST(an_error_ends_the_first_use),
