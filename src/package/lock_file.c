@@ -166,7 +166,7 @@ static int start_from_own(const char *name, const char *file, Error *err)
     AUTO_FREE char *own = NULL;
     json_auto_t *lock = NULL;
     int r = turn_fd < 0 ? turn_fd : lock_file_path(name, &own, err);
-    if (r < 0 || access(file, F_OK) == 0 || access(own, F_OK) < 0)
+    if (r != 0 || access(file, F_OK) == 0 || access(own, F_OK) < 0)
         return r;
     r = lock_file_read(own, &lock, err);
     return r < 0 ? r : json_save(file, lock, err);
@@ -179,7 +179,7 @@ int lock_file_share(const char *server, const char *file, char **name, Error *er
     int r = own_path(shared, &link, err);
     if (r == 0 && access(file, F_OK) < 0)
         r = start_from_own(*name, file, err);
-    if (r < 0)
+    if (r != 0)
         return r;
     /* By this link `approve`, which is given no options, finds the file. */
     if (symlink(file, link) < 0) {

@@ -59,7 +59,7 @@ static int find_paths(Job *job, Error *err)
         r = lock_file_path(launch->lock, &job->lock, err);
     if (r == 0)
         r = place_make(PLACE_CACHE, inside, &job->folder, err);
-    if (r < 0)
+    if (r != 0)
         return r;
     job->work = path_join(job->folder, CACHE_WORK);
     job->downloads = path_join(job->work, request->source->type);
@@ -292,8 +292,7 @@ static int run_stages(const Job *job, Error *err)
     int r = resolves ? resolve(job, &shop, err) : 0;
     if (r == 0)
         r = find_program(job, err);
-    /* An update leaves that to its caller, so that one which fails or is declined changes nothing.
-     */
+    /* The caller moves an update's lock, so that a failure or a refusal changes nothing. */
     if (r == 0 && is_first) {
         r = stages_move_lock(job->launch, err);
         free(MOVE_PTR(job->launch->next_lock));

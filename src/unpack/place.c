@@ -65,7 +65,7 @@ static int place_folder(const UnpackSite *site, const char *path, const UnpackEn
 {
     UnpackNode *node;
     int r = make_node(site, path, S_IFDIR, &node, err);
-    if (r < 0)
+    if (r != 0)
         return r;
     node->mode = safe_mode(site, entry->mode);
     node->time = entry->time;
@@ -78,7 +78,7 @@ static int place_file(const UnpackSite *site, const char *path, const UnpackEntr
 {
     UnpackNode *node;
     int r = make_node(site, path, S_IFREG, &node, err);
-    if (r < 0)
+    if (r != 0)
         return r;
     node->mode = safe_mode(site, entry->mode);
     node->time = entry->time;
@@ -103,7 +103,7 @@ static int place_link(const UnpackSite *site, const char *path, const char *targ
     AUTO_FREE char *copy = xstrdup(target);
     UnpackNode *node;
     int r = make_node(site, path, S_IFLNK, &node, err);
-    if (r < 0)
+    if (r != 0)
         return r;
     node->target = MOVE_PTR(copy);
     node->time = time;
@@ -121,7 +121,7 @@ static int find_original(const UnpackSite *site, const char *name, unsigned stri
         r = unpack_walk_find(site, buf_span(&path).data, ret_node, err);
     if (r == 0 && (!*ret_node || S_ISDIR((*ret_node)->type)))
         r = error_set(err, -EPERM, "no earlier file has that name");
-    return r < 0 ? error_wrap(err, r, "hard link to \"%.200s\"", name) : 0;
+    return r < 0 ? error_wrap(err, r, "hard link to \"%.200s\"", name) : r;
 }
 
 static int place_hard_link(const UnpackSite *site, const char *path, const UnpackEntry *entry,
@@ -135,7 +135,7 @@ static int place_hard_link(const UnpackSite *site, const char *path, const Unpac
     if (r == 0)
         r = unpack_walk_find(site, path, &node, err);
     /* GNU tar writes a file that it was given twice as a link to itself. */
-    if (r < 0 || node == original)
+    if (r != 0 || node == original)
         return r;
     /* The same target means something else in another folder, so it is judged anew. */
     if (S_ISLNK(original->type))

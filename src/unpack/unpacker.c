@@ -72,7 +72,7 @@ static int find_site(Unpacker *unpacker, const char *into, UnpackSite *ret_site,
     int r = unpack_name_clean(into, 0, &path, err);
     if (r == 0)
         r = unpack_walk_make(&site, buf_span(&path), &top, err);
-    if (r < 0)
+    if (r != 0)
         return error_wrap(err, r, "its folder \"%.200s\"", into);
     site.top = top;
     site.is_layer = unpacker->mode == UNPACK_LAYER;

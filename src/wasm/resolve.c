@@ -87,7 +87,7 @@ int wasm_resolve(const Policy *policy, const LaunchOptions *options, Launch *lau
     int r = wasm_module_read(policy->command.items[0], policy->cwd, &module, err);
     if (r == 0)
         r = find_runtime_for(&module, &runtime, err);
-    if (r < 0)
+    if (r != 0)
         return r;
     launch->name = name_of_file(module.path);
     launch->packages = list_package(&module);

@@ -9,6 +9,7 @@
 #include "gate/pinning.h"
 #include "gate/tool_rules.h"
 #include "guard_rig.h"
+#include "launch/resolve.h"
 #include "monitor/pin_keeper.h"
 #include "package/lock_file.h"
 #include "pins/held.h"

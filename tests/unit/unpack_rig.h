@@ -79,7 +79,7 @@ static inline void tar_add(Buf *out, const Entry *entry)
     bool is_link = strchr("12", entry->type);
     if (strlen(entry->name) >= 100 && !strchr("LK", entry->type))
         tar_add(out, &(Entry){'L', "long", entry->name});
-    if (is_link && strlen(entry->text) >= 100)
+    if (is_link && span_of(entry->text).size >= 100)
         tar_add(out, &(Entry){'K', "long", entry->text});
     Span content = span_of(is_link ? "" : entry->text);
     tar_add_header(out, entry, content.size);
