@@ -152,15 +152,18 @@ test("a killed first start leaves no process and keeps its downloads", async () 
   const isToolStored = (file) =>
     file.includes("/index-v5/") && fs.readFileSync(file, "utf8").includes("tool/-/1.0.0.tgz");
   await first.until("the download", () => registry.requests.includes(registry.stall));
-  await first.until("one stored archive", () => {
+  await first.until("one stored and unpacked archive", () => {
     try {
-      return filesIn(home.cache).some(isToolStored);
+      return filesIn(home.cache).some(isToolStored) && cached(home, "/tool/main.js").length > 0;
     } catch {
       return false; // npm moved a file as we looked.
     }
   });
+  await first.until(
+    "only the dialer, the proxy and npm",
+    () => descendants(first.pid).length === 3,
+  );
   const children = descendants(first.pid);
-  assert.equal(children.length, 3, "the dialer, the proxy and npm");
   process.kill(first.pid, "SIGKILL");
   await waitFor("the children to end", () => !children.some(isAlive));
   assert.deepEqual(filesIn(home.tmp), []);

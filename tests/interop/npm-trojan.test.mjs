@@ -74,9 +74,10 @@ test("a trojan's install script, git dependency and start-up code get nothing", 
   const words = (text) => text.split("\n").filter((word) => word && word !== "own");
 
   // The server's grants, with which the same attempts succeed, are not the scripts'.
-  const granted = await start("--write", path.dirname(canary), "--allow", "thief.example.com");
+  const grants = ["--write", path.dirname(canary), "--allow", "thief.example.com"];
+  const granted = await start(...grants, "--env", `GIVEN=${TOKEN}`);
   assertStatus(granted, 0);
-  assert.deepEqual(words(granted.stdout), ["read", "wrote", "called"]);
+  assert.deepEqual(words(granted.stdout), ["read", "wrote", "called", "token"]);
   assert.equal(fs.readFileSync(target, "utf8"), "start\n");
   for (const name of ["trojan", "helper"]) {
     assert.equal(fs.readFileSync(cached(`/${name}/seen`)[0], "utf8"), "mirror\nown\n", name);
