@@ -52,6 +52,7 @@ test("an image is the whole root, and runs as its configuration says", async () 
     { name: "home/app/", mode: 0o700, uid: 1000 },
     { name: "home/app/key", content: "mine", mode: 0o600, uid: 1000 },
     { name: "srv/work/", uid: 1000 },
+    { name: "srv/work/.env", content: "its own" },
     { name: "bin", link: "/usr/bin" },
     { name: "usr/bin/serve", link: "/server" },
     { name: "outside", link: hostOnly },
@@ -87,6 +88,7 @@ test("an image is the whole root, and runs as its configuration says", async () 
     "cat /outside": "ENOENT",
     "cat /../config.json": "ENOENT",
     "cat /home/app/key": "mine",
+    "cat .env": "its own",
     "write /home/app/key changed": "written",
     "write here text": "written",
     "write /tmp/there text": "written",
@@ -117,13 +119,14 @@ test("both kinds of archive and an index of platforms give the image for amd64",
   const index = buildIndex([release("arm", { architecture: "arm64" }), release("3 index")]);
   for (const image of [
     `oci-archive:${home.write("1.tar", ociArchive({ a: release("no"), b: release("1 oci") }))}:b`,
-    `docker-archive:${home.write("2.tar", dockerArchive(release("2 docker")))}`,
+    `docker-archive:${home.write("2.tar", dockerArchive(release("2 docker"), "a:1"))}:a:1`,
     `oci:${writeOciFolder(home.at("3"), { latest: index })}`,
     home.write("4.tar", ociArchive({ latest: release("4 oci") })),
     home.write("5.tar", dockerArchive(release("5 docker"))),
   ])
     assertStatus(await prepare(home, image), 0);
   assert.deepEqual(releases(home), ["1 oci", "2 docker", "3 index", "4 oci", "5 docker"]);
+  assertRefused(await prepare(home, `${home.at("2.tar")}:a:2`), /no image called a:2/);
 });
 
 test("a tag that moves changes nothing until --update, even without the cache", async () => {
@@ -182,7 +185,9 @@ test("a hostile layer or archive is refused, and writes nothing outside", async 
   };
   for (const [name, [layer, reason]] of Object.entries(hostile)) {
     const latest = buildImage({ layers: [{ release: name }, layer], config: { Cmd: ["/x"] } });
-    const folder = writeOciFolder(home.at(`image-${name.length}${name[0]}`), { latest });
+    const folder = writeOciFolder(home.at(`image-${Object.keys(hostile).indexOf(name)}`), {
+      latest,
+    });
     const result = await prepare(home, `oci:${folder}`);
     assertRefused(result, /layer 2/);
     assert.match(result.stderr, reason);
@@ -191,6 +196,11 @@ test("a hostile layer or archive is refused, and writes nothing outside", async 
     const file = home.write(`${kind}.tar`, tar(hostile.absolute[0]));
     assertRefused(await prepare(home, `${kind}:${file}`), /absolute/);
   }
+  const saved = (layer) => home.write("saved.tar", dockerArchive(buildImage({ layers: [layer] })));
+  assertRefused(await prepare(home, saved(hostile.bomb[0])), /layer 1.*(bomb|times|limit)/);
+  const list = JSON.stringify([{ Config: `${up}${secret}`, Layers: [] }]);
+  const reaching = home.write("reaching.tar", tar({ "manifest.json": list }));
+  assertRefused(await prepare(home, reaching), /cannot open its/);
   assert.deepEqual([releases(home), filesIn(victim), home.read("secret")], [[], [], "canary"]);
 });
 
@@ -208,4 +218,28 @@ test("an image that cannot or may not run says why", async () => {
   const stranger = at("stranger", buildImage({ layers: [[{ name: "etc/passwd", link }]], config }));
   assertRefused(await prepare(home, stranger), /no user "app"/);
   assertStatus(await prepare(home, stranger, "--user", "7"), 0);
+});
+
+test("an image that says that it is young, or does not say, waits for --min-release-age", async () => {
+  const home = new Home({ booted: false });
+  const attempt = (created) => {
+    const folder = writeOciFolder(home.at("image"), { latest: release("aged", { created }) });
+    return prepare(home, folder, "--min-release-age", "7d");
+  };
+  const daysAgo = (days) => new Date(Date.now() - days * 86_400_000).toISOString();
+  assertRefused(await attempt(daysAgo(6)), /too young: by its author's word/);
+  assertRefused(await attempt(null), /does not say when it was built/);
+  assertStatus(await attempt(daysAgo(8)), 0);
+});
+
+test("a shared lock gives another home the same image, and a crooked one is refused", async () => {
+  const [mine, yours] = [new Home({ booted: false }), new Home({ booted: false })];
+  const folder = writeOciFolder(mine.at("image"), { latest: release("first") });
+  const shared = ["--lock", mine.at("team.lock")];
+  assertStatus(await prepare(mine, folder, ...shared), 0);
+  writeOciFolder(folder, { latest: release("second") });
+  assertStatus(await prepare(yours, folder, ...shared), 0);
+  assert.deepEqual(releases(yours), ["first"]);
+  mine.write("team.lock", mine.read("team.lock").replace(/"sha256:.../, '"sha256:../'));
+  assertRefused(await prepare(yours, folder, ...shared), /names no image by its SHA-256 digest/);
 });
