@@ -4,12 +4,15 @@
 
 #include "base/alloc.h"
 #include "base/jspan.h"
+#include "base/path.h"
 #include "gate/roots_filter.h"
 #include "gate/roots_query.h"
+#include "gate/roots_uri.h"
 
 typedef struct {
     GuardSetup setup;
     StrList folders;
+    StrList mounted;
     RootsQuery *query; /* NULL without --roots */
     bool has_noticed;
 } Roots;
@@ -19,6 +22,7 @@ static void *create(const GuardSetup *setup)
     Roots *roots = NEW(Roots);
     roots->setup = *setup;
     strlist_add_all(&roots->folders, setup->setup->folders.items);
+    strlist_add_all(&roots->mounted, setup->setup->mounted.items);
     if (setup->setup->rules.roots != ROOTS_NONE)
         roots->query = roots_query_new(setup, &roots->folders);
     return roots;
@@ -29,7 +33,26 @@ static void destroy(void *self)
     Roots *roots = self;
     roots_query_free(roots->query);
     strlist_free(&roots->folders);
+    strlist_free(&roots->mounted);
     free(roots);
+}
+
+static bool is_mounted(const Roots *roots, const char *uri)
+{
+    AUTO_FREE char *path = roots_uri_read(span_of(uri));
+    for (size_t i = 0; path && i < roots->mounted.count; i++)
+        if (path_beneath(roots->mounted.items[i], path))
+            return true;
+    return false;
+}
+
+/* A root in a mounted folder is dropped too, but the server is told of the mount in its place. */
+static const char *first_ungranted(const Roots *roots, const StrList *dropped)
+{
+    STRLIST_FOREACH (uri, dropped)
+        if (!is_mounted(roots, uri))
+            return uri;
+    return NULL;
 }
 
 static void filter(Roots *roots, Span result, Edits *edits)
@@ -38,12 +61,13 @@ static void filter(Roots *roots, Span result, Edits *edits)
     roots_filter(&roots->folders, result, edits, &dropped);
     if (roots->query)
         roots_query_compare(roots->query, result);
-    if (roots->query || dropped.count == 0 || MOVE_VALUE(roots->has_noticed, true))
+    const char *ungranted = first_ungranted(roots, &dropped);
+    if (roots->query || !ungranted || MOVE_VALUE(roots->has_noticed, true))
         return;
     Error note;
     error_record(&note, -EPERM,
                  "the server was not told of the client's root %.300s, which is not granted",
-                 dropped.items[0]);
+                 ungranted);
     error_advise(&note, "To let it read the client's roots, add: --roots read");
     roots->setup.host->report_notice(&note);
 }

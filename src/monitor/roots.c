@@ -21,6 +21,15 @@ void roots_list_folders(const Policy *policy, StrList *folders)
     }
 }
 
+void roots_list_mounted(const Policy *policy, StrList *mounted)
+{
+    for (size_t i = 0; i < policy->grant_count; i++) {
+        const Grant *grant = &policy->grants[i];
+        if (grant->target)
+            strlist_add_all(mounted, (char *[]){grant->path, grant->alias ?: grant->path, NULL});
+    }
+}
+
 /* The file broker lifts its rules for what the user names, and a client's word is not enough. */
 static Bars bars_on(const char *path)
 {

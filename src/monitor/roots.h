@@ -14,6 +14,8 @@ typedef struct {
 
 /* Adds the granted folders, as GateSetup has them. */
 void roots_list_folders(const Policy *policy, StrList *folders);
+/* The same for its `mounted`. */
+void roots_list_mounted(const Policy *policy, StrList *mounted);
 
 /*
  * Adds one root to `wider`, which has `roots`. Returns 1, or 0 if its grants give that much

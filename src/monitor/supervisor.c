@@ -294,7 +294,9 @@ static int start_gate(Supervisor *supervisor, const SupervisorSpec *spec, Error 
     if (r < 0)
         return r;
     AUTO_STRLIST StrList folders = {0};
+    AUTO_STRLIST StrList mounted = {0};
     roots_list_folders(supervisor->plan->policy, &folders);
+    roots_list_mounted(supervisor->plan->policy, &mounted);
     const GateSetup setup = {
         .mode = supervisor->mode,
         .timeout_ms = supervisor->plan->policy->timeout_ms,
@@ -306,6 +308,7 @@ static int start_gate(Supervisor *supervisor, const SupervisorSpec *spec, Error 
         .tool = (char *)spec->request->tool,
         .arguments = (char *)spec->request->arguments,
         .folders = folders,
+        .mounted = mounted,
         .rules = supervisor->plan->policy->rules,
     };
     AUTO_BUF Buf message = {0};

@@ -20,6 +20,7 @@ void put_gate_setup(Buf *out, const GateSetup *setup)
     put_string(out, setup->tool);
     put_string(out, setup->arguments);
     put_strlist(out, &setup->folders);
+    put_strlist(out, &setup->mounted);
     put_gate_rules(out, &setup->rules);
 }
 
@@ -29,6 +30,7 @@ void gate_setup_free(GateSetup *setup)
     free(setup->tool);
     free(setup->arguments);
     strlist_free(&setup->folders);
+    strlist_free(&setup->mounted);
     gate_rules_free(&setup->rules);
 }
 
@@ -44,6 +46,7 @@ int gate_setup_read(Reader *payload, GateSetup *ret_setup)
     ret_setup->tool = reader_string(payload, GATE_MAX_MESSAGE_BYTES);
     ret_setup->arguments = reader_string(payload, GATE_MAX_MESSAGE_BYTES);
     reader_gate_folders(payload, &ret_setup->folders);
+    reader_gate_folders(payload, &ret_setup->mounted);
     reader_gate_rules(payload, &ret_setup->rules);
     return reader_finish(payload);
 }

@@ -89,6 +89,7 @@ typedef struct {
     char *arguments;     /* GATE_CALL: a JSON object */
     /* Granted folders, in pairs: the path without links, and as the user spelled it. */
     StrList folders;
+    StrList mounted; /* the same pairs on the host, of those that the guest has elsewhere */
     GateRules rules;
 } GateSetup;
 

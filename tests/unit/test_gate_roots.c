@@ -106,6 +106,16 @@ TEST(other_roots_give_way_to_the_folders_with_one_notice)
     EXPECT_TOLD("", ROOT("/a") "," ROOT("/b%20c"));
 }
 
+TEST(a_root_in_a_mounted_folder_gives_way_to_the_mount_without_a_notice)
+{
+    strlist_add_all(&guard_rig.setup.mounted, (char *[]){"/real", "/link", NULL});
+    START("/work", "/work");
+    client_answers("'result':{'roots':[" ROOT("/real") "," ROOT("/link/x") "]}");
+    EXPECT_TOLD("", ROOT("/work"));
+    client_answers("'result':{'roots':[" ROOT("/real") "," ROOT("/really") "]}");
+    EXPECT_TOLD("notice the server was not told of the client\n", ROOT("/work"));
+}
+
 TEST(a_root_counts_for_each_folder_around_it)
 {
     START("/a", "/a", "/a/b", "/a/b", "/a/c", "/a/c");
@@ -173,6 +183,7 @@ int main(void)
         RIG_TEST(every_path_comes_back_from_its_uri),
         RIG_TEST(roots_inside_the_grants_keep_their_bytes),
         RIG_TEST(other_roots_give_way_to_the_folders_with_one_notice),
+        RIG_TEST(a_root_in_a_mounted_folder_gives_way_to_the_mount_without_a_notice),
         RIG_TEST(a_root_counts_for_each_folder_around_it),
         RIG_TEST(an_answer_of_another_shape_tells_only_the_folders),
         RIG_TEST(without_folders_an_error_stays_one_but_loses_its_words),
