@@ -99,5 +99,7 @@ bool shortage_explains(int status)
     pthread_mutex_lock(&looking);
     bool killed = watch.killed;
     pthread_mutex_unlock(&looking);
-    return status == 128 + SIGKILL ? killed : status > 128 && watch.heap_was_full;
+    /* V8 ends by one of these. Any other end may follow a child's abort by hours. */
+    bool aborted = status == 128 + SIGABRT || status == 128 + SIGTRAP || status == 128 + SIGILL;
+    return status == 128 + SIGKILL ? killed : aborted && watch.heap_was_full;
 }

@@ -65,7 +65,9 @@ test("a server's calls are told what ran out", async (t) => {
   });
 
   await t.test("the disk, when the server dies of it", async () => {
-    const { error } = await ask("head -c 9M /dev/zero >/large; kill $PPID");
+    // A child's full heap is not why the server ends.
+    const child = "echo JavaScript heap out of memory >/proc/$PPID/fd/2";
+    const { error } = await ask(`${child}; head -c 9M /dev/zero >/large; kill $PPID`);
     assert.match(error.message, /exited with status 143/);
     assert.match(error.message, NO_DISK);
   });
