@@ -149,10 +149,10 @@ int root_build(const GuestLaunch *launch, int files_port_fd, int *ret_upper_fd, 
     *ret_upper_fd = open("/layer/upper", O_PATH | O_CLOEXEC);
     if (r == 0)
         r = enter_root(err);
-    if (r == 0)
-        r = furnish(launch, err);
     for (size_t i = 0; r == 0 && i < launch->scratch.count; i++)
         r = mount_at("tmpfs", launch->scratch.items[i], NULL, err);
+    if (r == 0)
+        r = furnish(launch, err);
 
     for (size_t i = 0; r == 0 && i < launch->binds.count; i += 2) {
         const char *target = launch->binds.items[i + 1];

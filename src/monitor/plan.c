@@ -113,6 +113,19 @@ static void add_binds(const FilesSetup *files, GuestLaunch *guest)
     }
 }
 
+static int compare_lengths(const void *a, const void *b)
+{
+    return (int)strlen(*(char *const *)a) - (int)strlen(*(char *const *)b);
+}
+
+/* Likewise. */
+static void add_scratch(const StrList *folders, GuestLaunch *guest)
+{
+    strlist_add_all(&guest->scratch, folders->items);
+    if (folders->count > 1)
+        qsort(guest->scratch.items, folders->count, sizeof(char *), compare_lengths);
+}
+
 static void add_links(const Plan *plan, GuestLaunch *guest)
 {
     strlist_add_all(&guest->links, plan->launch->links.items);
@@ -204,7 +217,7 @@ static int put_launch(const Plan *plan, Span authority, Buf *out, Error *err)
     strlist_add_all(&guest.kept, plan->policy->keep.items);
     add_links(plan, &guest);
     strlist_add_all(&guest.folders, plan->policy->folders.items);
-    strlist_add_all(&guest.scratch, plan->policy->scratch.items);
+    add_scratch(&plan->policy->scratch, &guest);
     if (plan->launch->is_image)
         add_image_user(plan->launch, &guest);
     else

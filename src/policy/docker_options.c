@@ -156,19 +156,19 @@ static int apply_mount(Draft *draft, size_t own_count, const DockerMount *mount,
 }
 
 /* A mount that only covers something is made by the guest, which could also take it away. */
-static int check_cover(const Policy *policy, const char *folder, Error *err)
+static int check_cover(const Policy *policy, const char *place, Error *err)
 {
     const char *covered = NULL;
     for (size_t i = 0; i < policy->grant_count; i++)
-        if (path_beneath(grant_target(&policy->grants[i]), folder))
+        if (path_beneath(grant_target(&policy->grants[i]), place))
             covered = grant_target(&policy->grants[i]);
     STRLIST_FOREACH (kept, &policy->keep)
-        if (path_beneath(kept, folder))
+        if (path_beneath(kept, place))
             covered = kept;
     if (!covered)
         return 0;
     error_record(err, -EPERM, "an empty mount at %s cannot hide that part of %s from the server",
-                 folder, covered);
+                 place, covered);
     return error_fix(err, -EPERM, "Leave it out, and mount only what the server may see.");
 }
 

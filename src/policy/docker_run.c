@@ -1,6 +1,7 @@
 #include "policy/docker_run.h"
 
 #include <errno.h>
+#include <sys/param.h>
 
 #include "base/alloc.h"
 #include "base/path.h"
@@ -296,6 +297,13 @@ static int parse_line(char *const *words, DockerRun *run, Error *err)
     if (!*next) {
         error_record(err, -EINVAL, "no image is named");
         return error_fix(err, -EINVAL, "Put it after the flags: docker run -i --rm IMAGE");
+    }
+    /* No name of an image has one, and the value may be a key. */
+    size_t name_size = strcspn(*next, "=/");
+    if ((*next)[name_size] == '=') {
+        error_record(err, -EINVAL, "\"%.*s=...\" stands where the image should be",
+                     (int)MIN(name_size, 100), *next);
+        return error_fix(err, -EINVAL, "Give each variable its own -e.");
     }
     run->image = xstrdup(*next);
     strlist_add_all(&run->arguments, next + 1);

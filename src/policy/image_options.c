@@ -25,8 +25,9 @@ static bool starts_with_any(const char *text, const char *const *prefixes)
 /* The spelling alone decides, so that no file in the current folder can stand in for a name. */
 static bool is_path(const char *value)
 {
-    return value[0] == '/' || value[0] == '.' || value[0] == '~' || text_ends_with(value, ".tar") ||
-           text_ends_with(value, ".tar.gz") || text_ends_with(value, ".tgz");
+    AUTO_FREE char *path = xstrndup(value, strcspn(value, ":"));
+    return path[0] == '/' || path[0] == '.' || path[0] == '~' || text_ends_with(path, ".tar") ||
+           text_ends_with(path, ".tar.gz") || text_ends_with(path, ".tgz");
 }
 
 static bool is_plain_word(const char *text, size_t max_bytes)

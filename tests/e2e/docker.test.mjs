@@ -32,19 +32,10 @@ test("a line runs its image as its user, with its mounts and variables", async (
   home.write("vars", "FROM_FILE=file\n");
   const [work, docs, site] = ["work", "docs", "site"].map((name) => home.folder(name));
   const line = [
-    ...[
-      "docker",
-      "run",
-      "-i",
-      "--rm",
-      "-e",
-      "TOKEN",
-      "-eSET=line",
-      "--env-file=vars",
-      "-w",
-      "/new",
-    ],
-    ...["-v", `${work}:/work`, "-v", "./site:/site", "-v", "data:/data", "--tmpfs", "/scratch"],
+    ...["docker", "run", "-i", "--rm", "-w", "/new"],
+    ...["-e", "TOKEN", "-eSET=line", "--env-file=vars"],
+    ...["-v", `${work}:/work`, "-v", "./site:/site", "-v", "data:/data"],
+    ...["--tmpfs", "/scratch/inner", "-v", "/scratch/nameless", "--tmpfs", "/scratch"],
     ...["--mount", `type=bind,src=${docs},dst=/work/docs,ro`, writeImage(home)],
   ];
   const ours = ["--stage", site, "--secret", "TOKEN@api.example.com"];
@@ -63,7 +54,7 @@ test("a line runs its image as its user, with its mounts and variables", async (
     "cat /etc/passwd": PASSWD.replace("\n", " "),
     "cat /etc/resolv.conf": "nameserver 192.0.0.1 ",
     "write /home/app/a 1": "written",
-    "ls /scratch": "",
+    "ls /scratch": "inner nameless",
     "ls /work": "docs",
     "cat /work/docs/a": "readable",
     "write /work/docs/a 1": "EROFS",

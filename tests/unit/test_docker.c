@@ -59,10 +59,12 @@ TEST(an_image_may_be_a_folder_or_an_archive)
         {"--image ./d", "oci:", "d"},
         {"--image oci:d:v1", "oci:", "d:v1"},
         {"--image i.tar", "archive:", "i.tar"},
+        {"--image d/i.tar:v1", "archive:", "d/i.tar:v1"},
         {"--image docker-archive:~/i.tar:a/b:1", "docker-archive:", "i.tar:a/b:1"},
     };
     scratch_write("d/index.json", "");
     scratch_write("i.tar", "");
+    scratch_write("d/i.tar", "");
     for (size_t i = 0; i < COUNT_OF(CASES); i++) {
         AUTO_POLICY Policy policy = loaded(CASES[i][0]);
         AUTO_FREE char *expected = xasprintf("%s%s/%s", CASES[i][1], scratch_home, CASES[i][2]);
@@ -120,6 +122,10 @@ TEST(a_line_becomes_an_image_with_variables_and_grants)
     roots_list_folders(&policy, &roots);
     assert_string_equal(roots.items[0], "/work");
     assert_string_equal(roots.items[1], "/work");
+    AUTO_STRLIST StrList mounted = {0};
+    roots_list_mounted(&policy, &mounted);
+    assert_int_equal(mounted.count, 4);
+    assert_in_home(mounted.items[0], "a");
 
     AUTO_POLICY Policy other = loaded("-- docker --version");
     assert_null(other.image);
@@ -155,6 +161,7 @@ TEST(what_cannot_be_honoured_is_refused_by_name)
         {"--mount type=bind,src=a,dst=/a,ro=yes", "ro=yes", "type=bind"},
         {"--cpus 65", "processors", "64"},
         {"-w app", "absolute", "/app"},
+        {"-e A=1 B=hunter2", "\"B=...\" stands where", "its own -e"},
         {"-e", "no image", "IMAGE"},
     };
     scratch_write("a/file", "");
