@@ -300,12 +300,15 @@ TEST(a_binding_gyp_counts_as_an_install_script)
     put("node_modules/plain/package.json", "{\"scripts\":{\"test\":\"x\"}}");
     put("node_modules/addon/package.json", "{}");
     put("node_modules/addon/binding.gyp", "");
-    json_auto_t *packages = json_pack("{s{} s{} s{}}", "node_modules/plain", "node_modules/addon",
-                                      "node_modules/absent");
-    AUTO_STRLIST StrList names = {0};
+    json_auto_t *packages = json_pack("{s{} s{}}", "node_modules/plain", "node_modules/absent");
+    const NpmRequest request = {.policy = &(Policy){.ignore_scripts = true}};
+    Scripts scripts;
     Error err;
-    assert_int_equal(install_scripts_find(home, packages, &names, &err), 0);
-    assert_true(names.count == 1 && strlist_has(&names, "addon"));
+    assert_int_equal(install_scripts_run(&request, home, packages, &scripts, &err), 0);
+    assert_int_equal(scripts, SCRIPTS_NONE);
+    json_object_set_new(packages, "node_modules/addon", json_object());
+    assert_int_equal(install_scripts_run(&request, home, packages, &scripts, &err), 0);
+    assert_int_equal(scripts, SCRIPTS_IGNORED);
 }
 
 TEST(the_store_marks_a_tree_in_use_and_notices_damage)
