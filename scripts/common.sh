@@ -16,7 +16,7 @@ npm_install() {
     cp "$1/package-lock.json" "$stamp"
 }
 
-CONDA_PACKAGES=(mcp-server-fetch=2025.4.7 uv wasmer)
+CONDA_PACKAGES=(mcp-server-fetch=2025.4.7 uv=0.12.21 wasmer=7.0.1)
 
 # conda_install PREFIX [MICROMAMBA-OPTION...]
 # Makes a prefix of CONDA_PACKAGES, unless that is what PREFIX already holds.
