@@ -226,8 +226,8 @@ static bool is_source(const char *folder)
 
 static bool has_one_beneath(const StrList *folders, const char *top)
 {
-    STRLIST_FOREACH (folder, folders)
-        if (path_beneath(top, folder))
+    STRLIST_FOREACH (path, folders)
+        if (path_beneath(top, path))
             return true;
     return false;
 }

@@ -198,8 +198,7 @@ static char *interpreter_of(const char *program)
     return size > 0 ? script_interpreter((Span){head, (size_t)size}) : NULL;
 }
 
-/* Python looks for pyvenv.cfg beside the path that it was started by, so all of that must lead on.
- */
+/* Python looks for pyvenv.cfg beside the path that it was started by, so that must lead on. */
 static void bridge_interpreter(const Policy *policy, const char *spelled, const char *real,
                                Launch *launch)
 {

@@ -16,8 +16,7 @@ enum {
 };
 
 typedef enum {
-    FLAG_IDLE, /* it changes nothing that matters here, or asks for an update, which never happens
-                */
+    FLAG_IDLE, /* it changes nothing here, or asks for an update, which never happens */
     FLAG_NO_BUILD,
     FLAG_PRE,
     /* These take a value. */
@@ -133,7 +132,7 @@ static int add_index(PythonCommand *command, FlagKind kind, const char *value, E
         return error_fix(err, -EINVAL, "Move that address to pip.conf or UV_INDEX_URL.");
     }
     if (kind == FLAG_DEFAULT_INDEX)
-        command->default_index = address;
+        command->default_index = value;
     else
         strlist_add(&command->first_indexes, value);
     return 0;
@@ -154,8 +153,8 @@ static int apply(PythonCommand *command, FlagKind kind, const char *name, const 
     case FLAG_STRATEGY:
         return strcmp(value, "first-index") == 0 ? 0 : refuse_flag(name, value, err);
     case FLAG_PRERELEASE:
-        command->prerelease = fnmatch("?(dis)allow", value, FNM_EXTMATCH) == 0 ? value : NULL;
-        return command->prerelease || strcmp(value, "if-necessary-or-explicit") == 0
+        command->prerelease = strcmp(value, "if-necessary-or-explicit") == 0 ? NULL : value;
+        return !command->prerelease || fnmatch("?(dis)allow", value, FNM_EXTMATCH) == 0
                    ? 0
                    : refuse_flag(name, value, err);
     case FLAG_PRE:

@@ -12,7 +12,7 @@ typedef struct {
     bool program_is_guess;     /* the package's only command may stand in for it */
     size_t arguments;          /* the index of the first word that is the program's */
     const char *python;        /* --python */
-    const char *default_index; /* like all addresses here, without a login */
+    const char *default_index; /* like all here, [NAME=]ADDRESS without a login */
     StrList first_indexes;     /* those that are asked before it */
     const char *prerelease;    /* "allow", "disallow", or NULL for where one is needed */
     bool wheels_only;

@@ -10,7 +10,8 @@ import { startHttp, startHttps } from "./mocks.mjs";
 
 const JSON_TYPE = "application/vnd.pypi.simple.v1+json";
 
-const sha256 = (bytes, encoding = "hex") => createHash("sha256").update(bytes).digest(encoding);
+export const sha256 = (bytes, encoding = "hex") =>
+  createHash("sha256").update(bytes).digest(encoding);
 const normal = (name) => name.toLowerCase().replace(/[-_.]+/g, "-");
 const stemOf = (name, version) => `${normal(name).replaceAll("-", "_")}-${version}`;
 const lines = (list) => list.map((line) => `${line}\n`).join("");

@@ -1,5 +1,6 @@
 // Our choice of versions against uv's own, on an index that is full of traps.
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
@@ -27,6 +28,8 @@ const NEEDS = {
           "engine~=1.4.0; extra == 'inner' and python_version >= '3'",
           "absent; extra == 'slow'",
           "absent; os_name == 'nt'",
+          "absent; sys_platform == 'darwin' and platform_release >= '20.0'",
+          "capped>=1,<3.0.0dev",
           "tool",
         ],
       },
@@ -51,6 +54,7 @@ const OTHERS = {
   shared: ["1.5", "1.6", "2.0", "3.0"],
   engine: ["1.4.2", "1.5"],
   added: ["1", "2"],
+  capped: ["1.0", "2.0rc1"],
 };
 
 async function startIndexes(html) {
@@ -92,16 +96,30 @@ for (const [python, html] of [
     assert.ok(ours.includes("left==1.0") && ours.includes("private==1.0"), ours.join());
   });
 
-test("an installed Python that fits the newest release is chosen", async () => {
+/** From an authority without key usage, as many companies have. Python 3.13 would refuse it. */
+function sloppyCertificate(cwd) {
+  const make = (name, more = "") => {
+    const key = `-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout ${name}.key`;
+    const words = `req -x509 ${key} -subj /CN=${name} -out ${name}.pem ${more}`;
+    execFileSync("openssl", words.trim().split(" "), { cwd, stdio: "pipe" });
+  };
+  make("ca");
+  make("leaf", "-CA ca.pem -CAkey ca.key -addext subjectAltName=IP:127.0.0.1");
+  const [cert, key] = ["pem", "key"].map((ending) => fs.readFileSync(`${cwd}/leaf.${ending}`));
+  return { cert, key, caFile: `${cwd}/ca.pem` };
+}
+
+test("an installed Python that fits the newest release is chosen, and takes pip's authority", async () => {
   const home = new Home();
-  const index = await startIndex();
+  const certificate = sloppyCertificate(home.folder("authority"));
+  const index = await startIndex({ certificate });
   const options = { scripts: { tool: "tool:main" } };
   const files = { "tool.py": "import sys, ssl\ndef main(): print(sys.base_prefix, sys.prefix)\n" };
   index.add(
     wheel("tool", "1.0", options),
     wheel("tool", "2.0", { ...options, files, python: ">=3.12" }),
   );
-  const env = { ...index.env, PATH: `/usr/bin:${CONDA}/bin` };
+  const env = { ...index.env, PIP_CERT: certificate.caFile, PATH: `/usr/bin:${CONDA}/bin` };
   const result = await home.fourwalls(["exec", "--", "uvx", "tool"], { env });
   assertStatus(result, 0);
   assert.equal(result.stdout, `${fs.realpathSync(CONDA)} /fourwalls-package\n`);

@@ -12,6 +12,9 @@ import { startIndex, wheel } from "../e2e/python-index.mjs";
 const DEBIAN_WHEELS = "/usr/share/python-wheels";
 
 const PROJECT = {
+  // Left to itself, `git archive` would drop the one, and change the other when the branch moves.
+  ".gitattributes": "back.c export-ignore\n.git_archival.txt export-subst\n",
+  ".git_archival.txt": "ref-names: $Format:%D$\n",
   "pyproject.toml": `[build-system]
 requires = ["setuptools"]
 build-backend = "setuptools.build_meta"

@@ -29,6 +29,9 @@ def clone(repository: str, revision: str) -> None:
     os.environ["GIT_TERMINAL_PROMPT"] = "0"
     os.chdir(tempfile.mkdtemp())
     git("clone", "--quiet", "--mirror", "--", repository, ".")
+    # As in a checkout. What export-subst fills in would change whenever a branch or tag moves.
+    Path("info").mkdir(exist_ok=True)
+    Path("info/attributes").write_text("* -export-subst -export-ignore\n")
     commit = git("rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
     (OUT / "commit").write_bytes(commit)
     git("archive", "--prefix=source/", f"--output={OUT}/source.tar", commit.decode().strip())

@@ -18,7 +18,8 @@ import web
 from job import JOB, WORK, key_of, write_whole
 from vendored import specifiers, tags, utils, versions
 
-ACCEPT = "application/vnd.pypi.simple.v1+json, text/html;q=0.1"
+SIMPLE = "application/vnd.pypi.simple.v1"
+ACCEPT = f"{SIMPLE}+json, {SIMPLE}+html;q=0.2, text/html;q=0.1"
 FILE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._+!-]{0,254}")
 SOURCE_ENDING = re.compile(r"\.(tar\.gz|tgz|tar\.bz2|tar\.xz|zip)$")
 PYTHON = ".".join(re.findall(r"\d+", platform.python_version())[:3])
@@ -37,7 +38,7 @@ class Archive:
     python: str = ""
     yanked: bool = False
     uploaded: float | None = None
-    has_metadata: bool = False
+    metadata_digest: str = ""  # if the index serves that file by itself (PEP 658 and 714)
     origin: dict[str, str] = field(default_factory=dict)  # for the lock, if no index has it
 
     @property
@@ -50,6 +51,10 @@ class Archive:
             return len(RANKS) * 2
         own = utils.parse_wheel_filename(self.file)[3]
         return min((RANKS[tag] for tag in own if tag in RANKS), default=None)
+
+    def build_tag(self) -> Any:
+        """A wheel that was made again for the same version has a higher one."""
+        return utils.parse_wheel_filename(self.file)[2] if self.is_wheel else ()
 
     def obstacle(self) -> str:
         """Why it cannot be chosen, if so."""
@@ -79,17 +84,19 @@ class Links(HTMLParser):
 
     def __init__(self) -> None:
         super().__init__()
+        self.base = ""
         self.files: list[dict[str, Any]] = []
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         given = {name: value or "" for name, value in attrs}
+        if tag == "base":
+            self.base = self.base or given.get("href", "")
         if tag != "a" or "href" not in given:
             return
         link = urlsplit(given["href"])
-        kind, _, digest = link.fragment.partition("=")
         marks = {name[5:]: value or True for name, value in given.items() if name[:5] == "data-"}
         name = unquote(link.path.rpartition("/")[2])
-        self.files.append(dict(marks, filename=name, url=link.geturl(), hashes={kind: digest}))
+        self.files.append(dict(marks, filename=name, url=link.geturl(), hashes=link.fragment))
 
 
 def version_in(file: str, name: str) -> Any:
@@ -112,19 +119,25 @@ def time_of(text: Any) -> float | None:
     return datetime.fromisoformat(found[1]).replace(tzinfo=timezone.utc).timestamp()
 
 
+def sha256_in(hashes: Any) -> str:
+    """JSON has a table of hashes, and HTML one "kind=digest"."""
+    text = f"sha256={hashes.get('sha256')}" if isinstance(hashes, dict) else str(hashes)
+    found = re.fullmatch("sha256=([0-9a-f]{64})", text.lower())
+    return found[1] if found else ""
+
+
 def archive_of(name: str, base: str, item: dict[str, Any]) -> Archive:
-    digest = str(item.get("hashes", {}).get("sha256", "")).lower()
     python = item.get("requires-python")
     return Archive(
         name,
         version_in(item["filename"], name),
         item["filename"],
         url=urljoin(base, item["url"]).partition("#")[0],
-        digest=digest if re.fullmatch("[0-9a-f]{64}", digest) else "",
+        digest=sha256_in(item.get("hashes")),
         python=python if isinstance(python, str) else "",
         yanked=bool(item.get("yanked")),
         uploaded=time_of(item.get("upload-time")),
-        has_metadata=bool(item.get("core-metadata") or item.get("dist-info-metadata")),
+        metadata_digest=sha256_in(item.get("core-metadata", item.get("dist-info-metadata"))),
     )
 
 
@@ -134,7 +147,7 @@ def parse_page(name: str, base: str, kind: str, text: str) -> list[Archive]:
     else:
         links = Links()
         links.feed(text)
-        items = links.files
+        items, base = links.files, urljoin(base, links.base)
     found = []
     for item in items:
         try:
@@ -144,11 +157,11 @@ def parse_page(name: str, base: str, kind: str, text: str) -> list[Archive]:
     return found
 
 
-def remembered(url: str, accept: str = "*/*") -> list[str]:
+def remembered(url: str) -> list[str]:
     """Each start of the helper within one stage must see the same index."""
     path = WORK / f"{key_of(url)}.json"
     if not path.exists():
-        write_whole(path, json.dumps(web.get_text(url, accept)))
+        write_whole(path, json.dumps(web.get_text(url, ACCEPT)))
     return list(json.loads(path.read_bytes()))
 
 
@@ -156,7 +169,7 @@ def load(name: str) -> list[Archive]:
     """The first index that knows a name decides, so a public one cannot outbid a private one."""
     for index in JOB["indexes"]:
         try:
-            page = remembered(f"{web.without_login(index).rstrip('/')}/{name}/", ACCEPT)
+            page = remembered(f"{web.without_login(index).rstrip('/')}/{name}/")
         except web.Missing:
             continue
         return sorted(parse_page(name, *page), key=attrgetter("version"), reverse=True)
@@ -176,4 +189,6 @@ def releases(name: str) -> list[Archive]:
     for archive in ask_for(name).result():
         if not archive.obstacle():
             usable.setdefault(archive.version, []).append(archive)
+    for own in usable.values():
+        own.sort(key=Archive.build_tag, reverse=True)
     return [min(own, key=lambda one: (one.yanked, one.rank())) for own in usable.values()]

@@ -134,9 +134,10 @@ def metadata_text(archive: Archive) -> str:
     if not archive.is_wheel:
         built[archive] = build(archive)
         return text_in_wheel(built[archive][0], archive.file)
-    if archive.has_metadata and archive.digest:
+    if archive.metadata_digest and archive.digest:
+        name, url = f"{archive.file}.metadata", f"{archive.url}.metadata"
         try:
-            return index.remembered(f"{archive.url}.metadata")[2]
+            return read_plain(CACHE / web.download(name, url, archive.metadata_digest))
         except web.Missing:
             pass  # Some mirrors repeat the offer without the file.
     archive.digest = web.download(archive.file, archive.url, archive.digest)

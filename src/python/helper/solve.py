@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import platform
+import re
 from email.message import Message
 from typing import Any, Callable, Iterable, Mapping, NamedTuple
 
@@ -14,7 +16,12 @@ MAX_ROUNDS = 20_000
 MAX_PROJECTS = 2_000
 MAX_REASONS = 4
 INTERPRETER = "<python>"
-ENVIRONMENT = markers.default_environment()
+# Markers compare these as versions, and some libraries fail on a kernel such as "6.1.0-9-amd64".
+ENVIRONMENT = {
+    **markers.default_environment(),
+    "platform_release": re.split(r"[^\d.]", platform.release())[0].rstrip("."),
+    "python_full_version": PYTHON,
+}
 
 
 class Need(NamedTuple):
@@ -29,6 +36,10 @@ class Need(NamedTuple):
 
     def is_exact(self) -> bool:
         return any(one.operator[:2] == "==" and "*" not in one.version for one in self.specifier)
+
+    def names_prerelease(self) -> bool:
+        """A bound such as "<3.0dev" is there to keep pre-releases out."""
+        return any(one.prereleases and one.operator[0] not in "<!" for one in self.specifier)
 
 
 class Choice(NamedTuple):
@@ -60,7 +71,7 @@ def matching(needs: list[Need], archives: list[Archive]) -> list[Archive]:
     """As uv: a pre-release only where one is named or there is no other, a yanked one if pinned."""
     early = JOB["prerelease"] == "allow"
     if JOB["prerelease"] == "":
-        named = any(need.specifier.prereleases for need in needs)
+        named = any(need.names_prerelease() for need in needs)
         early = named or all(archive.version.is_prerelease for archive in archives)
     exact = any(need.is_exact() for need in needs)
     return [

@@ -18,7 +18,10 @@ from urllib.parse import SplitResult, quote, unquote, urljoin, urlsplit
 from job import CACHE, JOB, Failure, read_bounded
 
 PROXY = ("127.0.0.1", 3128)
-SYSTEM_AUTHORITIES = "/etc/ssl/certs/ca-certificates.crt"
+SYSTEM_AUTHORITIES = (
+    "/etc/ssl/certs/ca-certificates.crt",
+    "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
+)
 MAX_ARCHIVE_BYTES = 2 << 30
 MAX_REDIRECTS = 10
 ATTEMPTS = 3
@@ -49,7 +52,7 @@ def login_for(url: str) -> dict[str, str]:
     own = [
         index
         for index in map(urlsplit, JOB["indexes"])
-        if index.username and origin_of(index) == origin_of(urlsplit(url))
+        if "@" in index.netloc and origin_of(index) == origin_of(urlsplit(url))
     ]
     if not own:
         return {}
@@ -61,8 +64,11 @@ def login_for(url: str) -> dict[str, str]:
 @functools.lru_cache(maxsize=None)
 def tls() -> ssl.SSLContext:
     context = ssl.create_default_context()
-    with contextlib.suppress(OSError):
-        context.load_verify_locations(SYSTEM_AUTHORITIES)
+    # As for pip and uv. From Python 3.13 on, this flag refuses the authority of many a company.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    for file in SYSTEM_AUTHORITIES:
+        with contextlib.suppress(OSError):
+            context.load_verify_locations(file)
     if JOB["authorities"]:
         context.load_verify_locations(cadata=JOB["authorities"])
     return context
@@ -134,7 +140,7 @@ def get(url: str, take: Callable[[str, http.client.HTTPResponse], Result], accep
     raise Failure(f"cannot download {shown}: {cause}", "Check your network, and start again.")
 
 
-def get_text(url: str, accept: str = "*/*") -> list[str]:
+def get_text(url: str, accept: str) -> list[str]:
     """The address after any redirects, the content type, and the text."""
 
     def take(final: str, reply: http.client.HTTPResponse) -> list[str]:
@@ -160,10 +166,12 @@ def store(stream: IO[bytes]) -> str:
 
 def check_digest(name: str, found: str, wanted: str) -> str:
     if wanted and found != wanted:
-        witness = "the lock" if "packages" in JOB else "its index"
+        witness, advice = "its index or address", "Start again, or tell whoever publishes it."
+        if "packages" in JOB:
+            witness, advice = "the lock", "If you trust the change, use: prepare --update"
         raise Failure(
             f"{name} has changed: its SHA-256 is {found}, but {witness} has {wanted}",
-            "Someone may have tampered with it. If you trust the change, use: prepare --update",
+            f"Someone may have tampered with it. {advice}",
         )
     return found
 
