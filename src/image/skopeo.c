@@ -11,7 +11,6 @@
 #include "image/image_config.h"
 #include "image/image_manifest.h"
 #include "image/image_routes.h"
-#include "image/logins.h"
 #include "package/fetch_run.h"
 #include "package/locate.h"
 
@@ -138,15 +137,15 @@ static void describe(void *context, Buf *out)
 }
 
 /* The caller's own copy of what its last line says, which is: level=fatal msg="...". */
-static char *last_words(const Buf *output)
+static char *last_words(const char *text)
 {
     static const char MARK[] = "level=fatal msg=\"";
-    const char *text = buf_span(output).data;
     const char *mark = strstr(text, MARK);
     Buf words = {0};
     for (const char *at = mark ? mark + strlen(MARK) : text; *at && (!mark || *at != '"'); at++) {
-        at += mark && at[0] == '\\' && at[1];
-        buf_add_byte(&words, *at == '\n' ? ' ' : *at);
+        bool is_escape = mark && at[0] == '\\' && at[1];
+        at += is_escape;
+        buf_add_byte(&words, *at == (is_escape ? 'n' : '\n') ? ' ' : *at);
     }
     return buf_take(&words);
 }
@@ -164,7 +163,8 @@ static void advise_login(const ImageLogin *login, const ImageOrigin *origin, Err
         error_advise(err, "Check the name. If the image is private, run: skopeo login %s", host);
 }
 
-static int explain(const Skopeo *skopeo, const ImageOrigin *origin, int status, Error *err)
+int skopeo_explain(const char *output, int status, const ImageOrigin *origin,
+                   const ImageLogin *login, Error *err)
 {
     static const struct {
         const char *sign;
@@ -172,18 +172,23 @@ static int explain(const Skopeo *skopeo, const ImageOrigin *origin, int status, 
     } CAUSES[] = {
         {"x509", "If you trust the registry's authority, name its certificate with --ca."},
         {"HTTP response to HTTPS", "Plain HTTP works only for a registry on loopback."},
+        {"toomanyrequests", "Wait, or raise the registry's limit on pulls with skopeo login."},
         {"unauthorized", NULL},
         {"denied: ", NULL},
+        /* Newer releases leave out the code of an error that has its standard message. */
+        {"authentication required", NULL},
+        {"resource is denied", NULL},
+        {": denied", NULL},
         {"username/password", NULL},
         {"Forbidden", NULL},
         {"manifest unknown", "Check the name. If the locked image is gone, `fourwalls prepare "
                              "--update` moves to today's."},
         {"no image found in", "Use an image for " IMAGE_OS "/" IMAGE_ARCHITECTURE "."},
         {"more than one image", "Add its tag to the path, as in PATH:TAG."},
-        {"did not match", "A blob has changed. Find out why before you trust its source again."},
+        {"not match", "A blob has changed. Find out why before you trust its source again."},
     };
-    AUTO_FREE char *words = last_words(&skopeo->output);
-    if (skopeo->is_too_large || strstr(words, "file too large"))
+    AUTO_FREE char *words = last_words(output);
+    if (strstr(words, "file too large"))
         return error_set(err, -EFBIG, IMAGE_TOO_LARGE);
     error_record(err, -EIO, "skopeo ended with status %d: %.1000s", status, words);
     for (size_t i = 0; i < COUNT_OF(CAUSES) && !err->fix[0]; i++) {
@@ -192,7 +197,7 @@ static int explain(const Skopeo *skopeo, const ImageOrigin *origin, int status, 
         if (CAUSES[i].fix)
             error_advise(err, "%s", CAUSES[i].fix);
         else if (origin->kind == IMAGE_IN_REGISTRY)
-            advise_login(&skopeo->login, origin, err);
+            advise_login(login, origin, err);
     }
     return -EIO;
 }
@@ -227,7 +232,13 @@ int skopeo_copy(const Policy *policy, const ImageOrigin *origin, const char *cop
         .blocked_fix = "If the registry keeps its tokens or layers there, add: --install-allow ",
     };
     int status = fetch_run(&job, err);
-    if (status < 0)
+    if (skopeo.is_too_large)
+        return error_set(err, -EFBIG, IMAGE_TOO_LARGE);
+    if (status == -ETIMEDOUT)
+        return error_fix(
+            err, status,
+            "A pull starts over. Copy the image with skopeo to an OCI folder, and name that.");
+    if (status <= 0)
         return status;
-    return status > 0 || skopeo.is_too_large ? explain(&skopeo, origin, status, err) : 0;
+    return skopeo_explain(buf_span(&skopeo.output).data, status, origin, &skopeo.login, err);
 }

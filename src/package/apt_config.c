@@ -56,6 +56,9 @@ static bool is_named_debian(const char *address)
 
 static void offer_mirror(char **mirror, const char *address)
 {
+    /* A guest cannot reach such a source as file:. */
+    if (!is_like("@(http?(s)://|mirror+file:/)*", address))
+        return;
     if (*mirror && (is_named_debian(*mirror) || !is_named_debian(address)))
         return;
     free(*mirror);

@@ -129,6 +129,15 @@ test("both kinds of archive and an index of platforms give the image for amd64",
   assertRefused(await prepare(home, `${home.at("2.tar")}:a:2`), /no image called a:2/);
 });
 
+test("a layer may be empty or come twice, as builders make them", async () => {
+  const home = new Home({ booted: false });
+  const layers = [{ release: "twice" }, [], { release: "between" }, { release: "twice" }, []];
+  const latest = buildImage({ layers, config: { Cmd: ["/server"] } });
+  assertStatus(await prepare(home, writeOciFolder(home.at("image"), { latest })), 0);
+  assertStatus(await prepare(home, home.write("saved.tar", dockerArchive(latest))), 0);
+  assert.deepEqual(releases(home), ["twice", "twice"]);
+});
+
 test("a tag that moves changes nothing until --update, even without the cache", async () => {
   const home = new Home({ booted: false });
   const [first, second] = [release("first"), release("second")];

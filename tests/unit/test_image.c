@@ -7,6 +7,7 @@
 #include "image/image_origin.h"
 #include "image/image_routes.h"
 #include "image/logins.h"
+#include "image/skopeo.h"
 #include "policy/rule.h"
 #include "unit.h"
 
@@ -186,6 +187,27 @@ TEST(a_pull_reaches_its_registry_and_only_that_ones_companions)
     }
 }
 
+TEST(a_failed_pull_has_its_fix_in_the_words_of_any_skopeo)
+{
+    static const char *const CASES[][3] = {
+        {"errors:\\ndenied: no\\n", "errors: denied: no", "skopeo login a.test"},
+        {"requested access to the resource is denied", "is denied", "skopeo login a.test"},
+        {"authentication required", "required", "skopeo login a.test"},
+        {"in a.test/x: denied", "denied", "skopeo login a.test"},
+        {"toomanyrequests: You have reached your pull rate limit", "rate limit", "Wait"},
+        {"Manifest does not match provided manifest digest", "Manifest", "has changed"},
+        {"no image found in index for \\\"amd64\\\"", "for \"amd64\"", "linux/amd64"},
+    };
+    const ImageOrigin origin = {IMAGE_IN_REGISTRY, "a.test/x"};
+    for (size_t i = 0; i < COUNT_OF(CASES); i++) {
+        AUTO_FREE char *output = xasprintf("time=\"t\" level=fatal msg=\"%s\"\n", CASES[i][0]);
+        Error err;
+        assert_int_equal(skopeo_explain(output, 1, &origin, &(ImageLogin){0}, &err), -EIO);
+        assert_non_null(strstr(err.text, CASES[i][1]));
+        assert_non_null(strstr(err.fix, CASES[i][2]));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -195,6 +217,7 @@ int main(void)
         cmocka_unit_test(no_damage_makes_a_digest_a_path_or_an_id_too_large),
         cmocka_unit_test(a_registry_gets_its_own_login_and_no_other),
         cmocka_unit_test(a_pull_reaches_its_registry_and_only_that_ones_companions),
+        cmocka_unit_test(a_failed_pull_has_its_fix_in_the_words_of_any_skopeo),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -104,6 +104,16 @@ TEST(a_third_partys_source_is_not_taken_for_debians_mirror)
     assert_false(strlist_has(&registry.places, "http://deb.debian.org/debian"));
 }
 
+TEST(a_source_on_the_hosts_disk_is_no_mirror)
+{
+    scratch_write("sources.list", "deb file:/srv/debian bookworm main\n"
+                                  "deb http://m.test/debian bookworm main\n");
+    AUTO(registry_free) Registry registry = {0};
+    Error err;
+    assert_int_equal(apt_config_load(scratch_home, &registry, &err), 0);
+    assert_string_equal(registry.mirrors.archive ?: "", "http://m.test/debian");
+}
+
 TEST(an_image_gets_the_mirrors_and_keeps_its_release)
 {
     scratch_write("etc/apt/sources.list", "deb http://deb.debian.org/debian/ sid main\n"
@@ -138,6 +148,7 @@ int main(void)
         cmocka_unit_test(any_name_and_version_come_back_from_their_path),
         cmocka_unit_test(a_virtual_environments_home_is_read_whatever_surrounds_it),
         IN_HOME(a_third_partys_source_is_not_taken_for_debians_mirror),
+        IN_HOME(a_source_on_the_hosts_disk_is_no_mirror),
         IN_HOME(an_image_gets_the_mirrors_and_keeps_its_release),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
