@@ -118,7 +118,7 @@ static void add_folder(Skopeo *skopeo, const ImageOrigin *origin)
     strlist_take(&skopeo->argv, xasprintf("oci:%s%s", origin->place, origin->choice));
 }
 
-/* skopeo writes a line for each blob, and the jail limits the size of one. */
+/* The jail limits the size of one blob, but skopeo fetches several at once. */
 static bool on_output(void *context, Span output)
 {
     Skopeo *skopeo = context;

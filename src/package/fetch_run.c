@@ -93,15 +93,14 @@ static int follow(const FetchJob *job, Run *run, Error *err)
     uint64_t start_ms = sys_now_us() / 1000;
     uint64_t shown_ms = start_ms;
     for (;;) {
-        if (poll(&(struct pollfd){.fd = run->output_fd, .events = POLLIN}, 1, 1000) > 0) {
-            char bytes[16 * 1024];
-            ssize_t size = read(run->output_fd, bytes, sizeof(bytes));
-            if (size <= 0)
-                return 0;
-            if (!job->on_output(job->context, (Span){bytes, (size_t)size})) {
-                child_kill(&run->fetch);
-                return 1;
-            }
+        char bytes[16 * 1024];
+        ssize_t size = 0;
+        if (poll(&(struct pollfd){.fd = run->output_fd, .events = POLLIN}, 1, 1000) > 0 &&
+            (size = read(run->output_fd, bytes, sizeof(bytes))) <= 0)
+            return 0;
+        if (!job->on_output(job->context, (Span){bytes, (size_t)size})) {
+            child_kill(&run->fetch);
+            return 1;
         }
         uint64_t now_ms = sys_now_us() / 1000;
         if (now_ms - start_ms > TIME_LIMIT_MINUTES * 60000ULL) {

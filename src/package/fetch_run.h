@@ -24,7 +24,8 @@ typedef struct {
     const char *cache;
     uint64_t max_file_bytes; /* for each file that it writes; 0 for 2G */
     const DialerSetup *routes;
-    /* Gets its stdout and stderr as they come. Returning false ends the run. */
+    /* Gets its stdout and stderr as they come, and none after a silent second. False ends the run.
+     */
     bool (*on_output)(void *context, Span output);
     /* Optional: appends how far it is, for the line of progress. */
     void (*describe)(void *context, Buf *out);
