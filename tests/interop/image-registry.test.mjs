@@ -9,12 +9,14 @@ import path from "node:path";
 import { after, before, test } from "node:test";
 
 import { Home, assertStatus, filesIn, textOf } from "../e2e/harness.mjs";
-import { buildImage, buildIndex, serverLayer } from "../e2e/images.mjs";
+import { buildImage, buildIndex, digestOf, serverLayer } from "../e2e/images.mjs";
 
 const AUTH = Buffer.from("tester:dummy-password").toString("base64");
 /** bcrypt of that password, the only kind of hash that the registry takes. */
 const HTPASSWD = "tester:$2b$04$ShfXGH3XhbGFRi6lqaHl8.kR4xdkdqFUcgcxCav44zgYeLTl172Cy\n";
 const NAME = "registry.example.test";
+/** Docker Hub's registry, tokens and blobs. Each is led to loopback with --resolve. */
+const HUB = ["registry-1.docker.io", "auth.docker.io", "production.cloudflare.docker.com"];
 
 const host = new Home({ booted: false });
 const servers = [];
@@ -38,8 +40,9 @@ before(async () => {
   const listening = () => /listening on 127\.0\.0\.1:(\d+)/.exec(registry.stderr);
   port = Number((await registry.until("the registry's port", listening))[1]);
 
+  const names = [NAME, "blobs.example.test", ...HUB].map((name) => `DNS:${name}`);
   const request = `req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=tests
-    -keyout key.pem -out ca.pem -addext subjectAltName=DNS:${NAME},DNS:blobs.example.test`;
+    -keyout key.pem -out ca.pem -addext subjectAltName=${names}`;
   execFileSync("openssl", request.split(/\s+/), { cwd: host.path, stdio: "pipe" });
 });
 
@@ -202,4 +205,43 @@ test("the host's proxy and authorities apply", async () => {
   home.env.SSL_CERT_FILE = host.at("ca.pem");
   assertStatus(await prepare(home, `${NAME}/proxied`), 0);
   assert.deepEqual([[...asked], releases(home)], [[`${NAME}:443`], ["proxied"]]);
+});
+
+test("a mock of Docker Hub, with its tokens, blob host and format, needs no rule", async () => {
+  const { manifest, blobs } = release("hub");
+  const DOCKER = "application/vnd.docker";
+  manifest.mediaType = `${DOCKER}.distribution.manifest.v2+json`;
+  manifest.config.mediaType = `${DOCKER}.container.image.v1+json`;
+  for (const layer of manifest.layers) layer.mediaType = `${DOCKER}.image.rootfs.diff.tar.gzip`;
+  const text = JSON.stringify(manifest);
+  const manifests = ["latest", digestOf(text)].map((name) => `/v2/library/x/manifests/${name}`);
+
+  const [, tokens, store] = HUB;
+  const challenge = `Bearer realm="https://${tokens}/token",service="registry.docker.io"`;
+  const seen = new Set();
+  const keys = { key: host.read("key.pem"), cert: host.read("ca.pem") };
+  const hub = https.createServer(keys, ({ url, headers }, response) => {
+    if (headers.authorization) seen.add(`${headers.host} ${headers.authorization}`);
+    if (headers.host === tokens) return response.end(JSON.stringify({ token: "pass" }));
+    if (headers.host === store) return response.end(blobs.get(path.basename(url)));
+    if (headers.authorization !== "Bearer pass")
+      return response.writeHead(401, { "www-authenticate": challenge }).end();
+    if (manifests.includes(url))
+      return response.writeHead(200, { "content-type": manifest.mediaType }).end(text);
+    if (url.includes("/blobs/"))
+      return response.writeHead(307, { location: `https://${store}${url}` }).end();
+    const errors = [{ code: "DENIED", message: "requested access to the resource is denied" }];
+    return response.writeHead(403).end(JSON.stringify({ errors }));
+  });
+  const at = await listen(hub);
+  const via = HUB.flatMap((name) => ["--resolve", `${name}=127.0.0.1:${at}`]);
+  const home = loggedIn("https://index.docker.io/v1/");
+  const pull = (image) => prepare(home, image, ...via, "--ca", host.at("ca.pem"));
+
+  assertStatus(await pull("x"), 0);
+  dropTrees(home);
+  assertStatus(await pull("x"), 0);
+  assert.deepEqual(releases(home), ["hub"]);
+  assert.deepEqual([...seen], [`${tokens} Basic ${AUTH}`, `${HUB[0]} Bearer pass`]);
+  assertRefused(await pull("missing"), /run: skopeo login docker\.io/);
 });
