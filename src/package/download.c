@@ -9,6 +9,8 @@
 #include "base/text.h"
 #include "package/fetch_run.h"
 #include "package/lock.h"
+#include "package/npm_hook.h"
+#include "package/npm_log.h"
 
 static int put_in_project(const NpmJob *job, const char *name, const json_t *value, Error *err)
 {
@@ -18,11 +20,11 @@ static int put_in_project(const NpmJob *job, const char *name, const json_t *val
 
 /* Returns the caller's own descriptor of the project folder, once npm has finished with it. */
 static int run_in_project(const NpmJob *job, const json_t *manifest, char *const *arguments,
-                          json_t *unpacked, Error *err)
+                          json_t *locked, Error *err)
 {
     int r = put_in_project(job, "package.json", manifest, err);
     if (r == 0)
-        r = npm_run(job, arguments, unpacked, err);
+        r = npm_run(job, arguments, locked, err);
     if (r < 0)
         return r;
     int fd = sys_open_canonical(job->project, O_PATH | O_DIRECTORY);
@@ -139,7 +141,7 @@ int download_resolve(const NpmJob *job, json_t **ret_packages, Error *err)
     return project_fd < 0 ? project_fd : read_result(job, project_fd, ret_packages, err);
 }
 
-static int check_installed(int project_fd, json_t *packages, const json_t *unpacked, Error *err)
+static int check_installed(int project_fd, json_t *packages, Error *err)
 {
     const char *folder;
     const json_t *entry;
@@ -147,9 +149,9 @@ static int check_installed(int project_fd, json_t *packages, const json_t *unpac
         AUTO_CLOSE int fd = sys_open_beneath(project_fd, folder, O_PATH | O_DIRECTORY, 0);
         if (fd < 0 && !json_is_true(json_object_get(entry, "optional")))
             return error_sys(err, fd, "npm did not install %s", folder);
-        if (fd >= 0 && !lock_is_bundled(folder, entry) && !json_object_get(unpacked, folder)) {
+        if (fd >= 0 && !lock_is_bundled(folder, entry) && !json_object_get(entry, HOOK_UNPACKED)) {
             error_record(err, -ENOTSUP, "npm unpacked %s itself, past our checks", folder);
-            return error_fix(err, -ENOTSUP, "Use a release of npm from 9.2 to 11.");
+            return error_fix(err, -ENOTSUP, NPM_USE_ANOTHER);
         }
     }
     /* npm's private note differs from run to run, and would be believed in place of the tree. */
@@ -167,7 +169,7 @@ int download_install(const NpmJob *job, json_t *packages, bool trust_cache, Erro
         return r;
     const json_t *manifest = json_object_get(json_object_get(lock, "packages"), "");
     char *const arguments[] = {"ci", trust_cache ? "--prefer-offline" : NULL, NULL};
-    json_auto_t *unpacked = json_object();
-    AUTO_CLOSE int project_fd = run_in_project(job, manifest, arguments, unpacked, err);
-    return project_fd < 0 ? project_fd : check_installed(project_fd, packages, unpacked, err);
+    json_auto_t *locked = json_deep_copy(packages);
+    AUTO_CLOSE int project_fd = run_in_project(job, manifest, arguments, locked, err);
+    return project_fd < 0 ? project_fd : check_installed(project_fd, locked, err);
 }

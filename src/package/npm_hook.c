@@ -90,6 +90,12 @@ static char *find_download(const NpmHook *hook, int id, Batch *batch)
 
 static int add_archive(NpmHook *hook, const HookRequest *request, Batch *batch, Error *err)
 {
+    json_t *entry = json_object_get(hook->locked, request->into);
+    const char *digest = json_text(entry, "integrity");
+    if (hook->locked && !digest) {
+        error_record(err, -EKEYREJECTED, "the lock has no checksum for %s", request->into);
+        return error_fix(err, -EKEYREJECTED, "To lock it anew, run: fourwalls prepare --update");
+    }
     char *file = request->integrity[0] ? origin_store_find(hook->store, request->integrity)
                                        : find_download(hook, request->id, batch);
     if (!file)
@@ -97,12 +103,13 @@ static int add_archive(NpmHook *hook, const HookRequest *request, Batch *batch, 
     *ARRAY_PUSH(batch->items, batch->count) = (UnpackItem){
         .file = hold(batch, file),
         .label = hold(batch, origin_shown(request->label)),
+        .digest = digest,
         .into = hold(batch, xstrdup(request->into)),
         .strip = 1,
     };
     strlist_take(&batch->answers, xasprintf("%s/%d", hook->answers, request->id));
-    if (hook->unpacked)
-        json_object_set_new(hook->unpacked, request->into, json_true());
+    if (entry)
+        json_object_set_new(entry, HOOK_UNPACKED, json_true());
     return 0;
 }
 

@@ -13,6 +13,7 @@
 
 /* In npm's cache. */
 #define HOOK_EXCHANGE "exchange"
+#define HOOK_UNPACKED "unpacked"
 
 typedef struct {
     /* Borrowed. */
@@ -20,7 +21,11 @@ typedef struct {
     const char *cache;
     const char *root;      /* archives are unpacked only beneath this folder, */
     const char *jail_root; /* which npm knows by this name */
-    json_t *unpacked;      /* optional: gets a member for each folder that was, from `root` */
+    /*
+     * Optional: a lock's entries, by their folder in `root`. Only an archive with its entry's
+     * checksum is then unpacked, and the entry gets the member HOOK_UNPACKED.
+     */
+    json_t *locked;
 
     char *answers; /* inside the store's folder */
     Buf line;

@@ -28,6 +28,7 @@ static const struct {
                    "accept it with: fourwalls prepare --update"},
     {"@(E404|ETARGET)", "A package that it depends on is not in your registry. Check the registry "
                         "settings in ~/.npmrc, or try another version."},
+    {"EHOOK", NPM_USE_ANOTHER},
     {"@(ENOSPC|EDQUOT)", "Free some disk space, or point XDG_CACHE_HOME at a larger disk."},
     {"@(ECONN*|ETIMEDOUT|E*TIMEOUT|E5??|E429)", TRY_AGAIN},
 };

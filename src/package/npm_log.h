@@ -7,6 +7,8 @@
 #define NPM_RETRIES "2"
 #define NPM_LAST_ATTEMPT "3"
 
+#define NPM_USE_ANOTHER "Use a release of npm from 9.2 to 11."
+
 /* Starts as {0}. */
 typedef struct {
     Buf line;

@@ -107,7 +107,7 @@ static void describe(void *context, Buf *out)
     buf_printf(out, "after %zu requests to the registry", listener->log.requests);
 }
 
-int npm_run(const NpmJob *job, char *const *arguments, json_t *unpacked, Error *err)
+int npm_run(const NpmJob *job, char *const *arguments, json_t *locked, Error *err)
 {
     AUTO_STRLIST StrList argv = {0};
     AUTO_STRLIST StrList env = {0};
@@ -126,9 +126,9 @@ int npm_run(const NpmJob *job, char *const *arguments, json_t *unpacked, Error *
     listener.hook = (NpmHook){
         .store = job->store,
         .cache = job->cache,
-        .root = unpacked ? job->project : job->cache,
-        .jail_root = unpacked ? FETCH_PROJECT : FETCH_CACHE,
-        .unpacked = unpacked,
+        .root = locked ? job->project : job->cache,
+        .jail_root = locked ? FETCH_PROJECT : FETCH_CACHE,
+        .locked = locked,
     };
     const FetchJob fetch = {
         .label = "npm",

@@ -14,8 +14,7 @@ typedef struct {
 } NpmJob;
 
 /*
- * `arguments` ends in NULL. With `unpacked`, archives may go into the project, and that object gets
- * a member for each one's folder; without, only into the cache. Blocks and shows progress.
- * Afterwards none of npm's processes is left.
+ * `arguments` ends in NULL. With `locked`, as in an NpmHook, archives go into the project; without,
+ * only into the cache. Blocks and shows progress. Afterwards none of npm's processes is left.
  */
-int npm_run(const NpmJob *job, char *const *arguments, json_t *unpacked, Error *err);
+int npm_run(const NpmJob *job, char *const *arguments, json_t *locked, Error *err);

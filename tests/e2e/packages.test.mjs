@@ -392,6 +392,43 @@ test("a hostile archive is refused, also one that npm opens while it resolves", 
   assert.equal(cached(home, "/inner/package.json").length, 1);
 });
 
+test("a lock holds for an optional package, and for one that it calls bundled", async () => {
+  const { registry, home, prepare } = await setUp();
+  publishTool(registry, { dependencies: {}, optionalDependencies: { part: "1" } });
+  assertStatus(await prepare(), 0);
+  publishPart(registry, "1.0.0", {}, "swapped");
+  fs.rmSync(home.cache, { recursive: true });
+  assertSays(await prepare(), 125, /EINTEGRITY.*part[^]*--update/);
+
+  const lock = JSON.parse(lockText(home));
+  delete lock.packages["node_modules/part"];
+  lock.packages["node_modules/tool/node_modules/part"] = { version: "1.0.0", inBundle: true };
+  fs.writeFileSync(lockFiles(home)[0], JSON.stringify(lock));
+  assertSays(await prepare(), 125, /no checksum for node_modules\/tool\/node_modules\/part/);
+  assert.deepEqual(cached(home, "/part/index.js"), []);
+});
+
+test("an npm whose insides differ is refused", async () => {
+  const { home, prepare } = await setUp();
+  const fetchers = "class Fetcher { extract() {} }\nclass RegistryFetcher extends Fetcher {}\n";
+  const usual = "{ RegistryFetcher, manifest() {}, extract() {} }";
+  home.write("npm/node_modules/@npmcli/arborist/index.js", "");
+  home.write("npm/node_modules/npm-package-arg/index.js", "");
+  home.write("npm/bin/npx", "", 0o755);
+  for (const [pacote, main, pattern] of [
+    ["{ RegistryFetcher, manifest() {} }", "", /has no extract/],
+    [`Object.freeze(${usual})`, "", /not as expected/],
+    [usual, 'new (require("pacote").RegistryFetcher)().extract()', /unpack an archive itself/],
+    [usual, "", /chose versions past/],
+  ]) {
+    home.write("npm/node_modules/pacote/index.js", `${fetchers}module.exports = ${pacote};`);
+    home.write("npm/bin/npm-cli.js", main);
+    const result = await prepare([], [home.at("npm/bin/npx"), "tool"]);
+    assertSays(result, 125, pattern);
+    assert.match(result.stderr, /Use a release of npm/);
+  }
+});
+
 test("--min-release-age passes over young releases, and refuses one without a date", async () => {
   const { registry, home, prepare } = await setUp();
   const flags = ["--min-release-age", "48h"];

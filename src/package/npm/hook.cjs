@@ -1,5 +1,6 @@
 // Loaded into npm in the package jail, before npm itself. It replaces the two functions of pacote
 // through which npm gets at packages. See ../npm_hook.h for the host's half.
+"use strict"; // or a replacement that does not take would pass in silence
 const fs = require("node:fs");
 const { createRequire } = require("node:module");
 
@@ -13,16 +14,28 @@ const EXCHANGE = "/cache/exchange";
 const POLL_MS = 4;
 const { FOURWALLS_ORIGINS: ORIGINS, FOURWALLS_NEWEST: NEWEST } = process.env;
 
-const asArborist = createRequire(createRequire(process.argv[1]).resolve("@npmcli/arborist"));
-const pacote = asArborist("pacote");
+/** @type {any} */
+let pacote;
 /** @type {(spec: Spec | string, where?: string) => Spec} */
-const parseSpec = asArborist("npm-package-arg");
+let parseSpec;
 /** @type {(spec: Spec | string, options: Options) => Promise<Manifest>} */
-const ownManifest = pacote.manifest;
+let ownManifest;
 
+let hasChosen = false;
 let lastId = 0;
 /** @type {Map<string, () => void>} */
 const waiting = new Map();
+
+/**
+ * Ends npm with an error in its own form. It would catch one that is thrown for an optional package.
+ * @param {string} code
+ * @param {string} why
+ */
+function stop(code, why) {
+  process.stderr.write(`\nnpm error code ${code}\nnpm error ${why.split("\n")[0]}\n`);
+  process.removeAllListeners("exit");
+  process.exit(1);
+}
 
 function poll() {
   for (const [answer, resume] of waiting) {
@@ -97,14 +110,15 @@ async function manifestOfAge(spec, options) {
 }
 
 /** @type {(spec: Spec | string, options?: Options) => Promise<Manifest>} */
-pacote.manifest = async (text, options = {}) => {
+const findManifest = async (text, options = {}) => {
+  hasChosen = true;
   const spec = parseSpec(text, options.where);
   if (["git", "remote", "file", "directory"].includes(spec.type)) return manifestOfOrigin(spec);
   return NEWEST ? manifestOfAge(spec, options) : ownManifest(spec, options);
 };
 
 /** @type {(spec: Spec | string, folder: string, options?: Options) => Promise<void>} */
-pacote.extract = async (text, folder, options = {}) => {
+const extract = async (text, folder, options = {}) => {
   const spec = parseSpec(text, options.where);
   const id = ++lastId;
   let integrity = String(options.integrity);
@@ -112,7 +126,43 @@ pacote.extract = async (text, folder, options = {}) => {
     const isOrigin = ["git", "file", "directory"].includes(spec.type);
     integrity = isOrigin ? (await fetchOrigin(spec)).integrity : "";
   }
-  if (!integrity) await pacote.tarball.file(text, `${EXCHANGE}/${id}`, options);
+  try {
+    if (!integrity) await pacote.tarball.file(text, `${EXCHANGE}/${id}`, options);
+  } catch (/** @type {any} */ error) {
+    if (error.code === "EINTEGRITY")
+      stop(error.code, `the archive of ${spec.name ?? "a package"} differs`);
+    throw error;
+  }
   await ask("unpack", id, folder, String(text), integrity);
   fs.rmSync(`${EXCHANGE}/${id}`, { force: true });
 };
+
+/**
+ * @param {Record<string, any>} owner
+ * @param {string} name
+ * @param {Function} replacement
+ */
+function replace(owner, name, replacement) {
+  const own = owner[name];
+  if (typeof own !== "function") throw new Error(`pacote has no ${name}()`);
+  owner[name] = replacement;
+  return own;
+}
+
+try {
+  const asArborist = createRequire(createRequire(process.argv[1]).resolve("@npmcli/arborist"));
+  pacote = asArborist("pacote");
+  parseSpec = asArborist("npm-package-arg");
+  ownManifest = replace(pacote, "manifest", findManifest);
+  replace(pacote, "extract", extract);
+  // Every other way of pacote's to unpack leads here.
+  const fetcher = Object.getPrototypeOf(pacote.RegistryFetcher.prototype);
+  replace(fetcher, "extract", () => stop("EHOOK", "it tried to unpack an archive itself"));
+} catch (error) {
+  stop("EHOOK", `its insides are not as expected: ${error}`);
+}
+
+process.on("exit", (status) => {
+  if (status === 0 && process.argv.includes("--package-lock-only") && !hasChosen)
+    stop("EHOOK", "it chose versions past our checks");
+});

@@ -2,10 +2,13 @@
 // first argument is npm's script. npm itself runs "prepare" only in a clone of its own making.
 const { spawnSync } = require("node:child_process");
 const fs = require("node:fs");
+const { createRequire } = require("node:module");
 const path = require("node:path");
 
 const [npm, ...folders] = process.argv.slice(1);
 const tree = process.cwd();
+// Debian keeps npm's modules outside its folder.
+const inNpm = createRequire(npm).resolve;
 
 /**
  * @param {string} folder
@@ -25,12 +28,12 @@ function runScript(folder, manifest, event) {
   const script = manifest.scripts[event];
   if (!script) return;
   console.log(`> ${manifest.name} ${event}\n> ${script}`);
-  const gyp = path.resolve(npm, "../../node_modules/@npmcli/run-script/lib/node-gyp-bin");
+  const gyp = path.resolve(inNpm("@npmcli/run-script"), "../node-gyp-bin");
   const env = {
     ...process.env,
     PATH: [...binFolders(folder), process.env.PATH, gyp].join(":"),
     INIT_CWD: folder,
-    npm_config_node_gyp: path.resolve(npm, "../../node_modules/node-gyp/bin/node-gyp.js"),
+    npm_config_node_gyp: inNpm("node-gyp/bin/node-gyp.js"),
     npm_execpath: npm,
     npm_node_execpath: process.execPath,
     npm_lifecycle_event: event,
