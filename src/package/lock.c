@@ -167,10 +167,12 @@ static int check_top(json_t *packages, const Spec *spec, Error *err)
         return error_set(err, -EBADMSG, "%s itself is missing from the tree", shown);
     AUTO(origin_free) Origin pinned = {0};
     AUTO(origin_free) Origin asked = {0};
-    bool has_origin = read_origin(json_object_get(packages, folder), &pinned);
-    bool fits = has_origin ? spec->has_origin && origin_parse(spec->range, "/", &asked, err) == 0 &&
-                                 origin_fits(&pinned, &asked)
-                           : !spec->has_origin;
+    const json_t *entry = json_object_get(packages, folder);
+    bool has_origin = read_origin(entry, &pinned);
+    bool fits = has_origin
+                    ? spec->has_origin && origin_parse(spec->range, "/", &asked, err) == 0 &&
+                          origin_fits(&pinned, &asked)
+                    : !spec->has_origin && strcasecmp(lock_package_name(folder, entry), shown) == 0;
     return fits ? 0 : error_set(err, -EBADMSG, "the tree has %s from somewhere else", shown);
 }
 

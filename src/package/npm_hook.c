@@ -122,7 +122,7 @@ static int take_line(NpmHook *hook, const char *line, Batch *batch, Error *err)
     HookRequest request;
     if (!npm_hook_read(words, hook->jail_root, &request))
         return error_set(err, -EBADMSG, "npm asked for a folder or address that cannot be used");
-    if (!request.origin)
+    if (request.into)
         return add_archive(hook, &request, batch, err);
 
     const json_t *pin = NULL;

@@ -305,6 +305,17 @@ TEST(a_lock_holds_no_address_and_a_newer_one_is_refused)
     assert_int_equal(read_stored("{\"version\":2}", &again, &err), -EPROTONOSUPPORT);
 }
 
+TEST(a_lock_cannot_give_another_package_the_commands_name)
+{
+    json_auto_t *lock = NULL;
+    Error err;
+    assert_int_equal(import("'node_modules/tool':{" PINNED ",'name':'other'}", &TOOL, &lock, &err),
+                     -EBADMSG);
+    assert_non_null(strstr(err.text, "tool from somewhere else"));
+    assert_int_equal(import("'node_modules/tool':{" PINNED ",'name':'Tool'}", &TOOL, &lock, &err),
+                     0);
+}
+
 TEST(a_tree_that_is_not_pinned_is_refused)
 {
     static const char *const CASES[][2] = {
