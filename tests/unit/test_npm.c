@@ -445,6 +445,7 @@ int main(void)
         cmocka_unit_test(the_jail_gets_only_its_registries_and_their_tokens),
         cmocka_unit_test(a_password_leaves_the_address_of_its_registry),
         cmocka_unit_test(a_lock_holds_no_address_and_a_newer_one_is_refused),
+        cmocka_unit_test(a_lock_cannot_give_another_package_the_commands_name),
         cmocka_unit_test(a_tree_that_is_not_pinned_is_refused),
         cmocka_unit_test(the_program_is_picked_as_npx_does_and_stays_in_its_package),
         cmocka_unit_test(only_the_named_package_counts_as_unknown),
