@@ -111,8 +111,11 @@ static int take_memory(DockerRun *run, const char *value, Error *err)
 
 static int take_cpus(DockerRun *run, const char *value, Error *err)
 {
-    AUTO_FREE char *whole = xasprintf("0%.*s", (int)strcspn(value, "."), value);
-    const char *fraction = strchr(value, '.') ? strchr(value, '.') + 1 : "";
+    AUTO_FREE char *whole = xasprintf("0%s", value);
+    char *point = strchr(whole, '.');
+    const char *fraction = point ? point + 1 : "";
+    if (point)
+        *point = '\0';
     uint64_t count = 0;
     bool is_number = strpbrk(value, "0123456789") && units_parse_count(whole, &count) &&
                      !fraction[strspn(fraction, "0123456789")];
