@@ -105,6 +105,9 @@ subdir('src/changes')
 subdir('src/report')
 subdir('src/gate')
 subdir('src/monitor')
+subdir('src/learn')
+subdir('src/clients')
+subdir('src/wrap')
 subdir('src/cli')
 
 # One archive, from which each program takes only the files and libraries that it calls.
@@ -114,7 +117,7 @@ archive = static_library(
   package_sources + pins_sources + machine_sources + net_sources + files_sources + gate_sources,
   secret_sources + http_sources + credential_sources + monitor_sources + cli_sources,
   journal_sources + stage_sources + undo_sources + changes_sources,
-  report_sources + export_sources,
+  report_sources + export_sources + learn_sources + clients_sources + wrap_sources,
   unpack_sources + python_sources + image_sources + wasm_sources + launch_sources,
   include_directories: includes,
   dependencies: libraries,

@@ -1,0 +1,17 @@
+/*
+ * The policies that come with fourwalls, from policies/ in the source. Each is an ordinary policy
+ * file with a `command`. Their index says which packages each is for.
+ */
+#pragma once
+#include "base/error.h"
+#include "base/strlist.h"
+
+/* The caller's own path of the one with this name. -ENOENT if there is none. */
+int shipped_path(const char *name, char **ret_path, Error *err);
+/* Adds every name, sorted. */
+int shipped_list(StrList *names, Error *err);
+/*
+ * The caller's own name of the full policy for a package, or NULL. `type` is npm, pypi or oci, and
+ * `package` has no version: "@scope/name", a normalized PyPI name, or "ghcr.io/owner/name".
+ */
+int shipped_for_package(const char *type, const char *package, char **ret_name, Error *err);
