@@ -45,6 +45,8 @@ typedef struct {
 int client_configs_find(const char *cwd, StrList *paths, Error *err);
 /* Fills a zeroed `config`, which the caller frees either way. Its path or keys tell the client. */
 int client_config_read(const char *path, ClientConfig *config, Error *err);
+/* The same for a `text` that would be at the absolute `path`. */
+int client_config_parse(const char *path, Span text, ClientConfig *config, Error *err);
 void client_config_free(ClientConfig *config);
 /* Whether its command is fourwalls already. */
 bool client_entry_is_wrapped(const ClientEntry *entry);

@@ -1,1 +1,1 @@
-clients_sources = files()
+clients_sources = files('config.c', 'doc.c', 'doc_json.c', 'doc_toml.c', 'entry.c', 'known.c')

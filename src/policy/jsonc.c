@@ -49,6 +49,15 @@ static void blank_extras(char *at)
     }
 }
 
+void jsonc_blank(char *text)
+{
+    /* An editor shows a lone CR as a line end, so it must end a comment here too. */
+    for (char *at = text; (at = strchr(at, '\r')); at++)
+        if (at[1] != '\n')
+            *at = '\n';
+    blank_extras(text);
+}
+
 static int check_syntax(Span json, Error *err)
 {
     json_error_t failure;
@@ -87,11 +96,7 @@ int jsonc_read(Span text, Buf *json, Span *ret_value, Error *err)
     }
     if (text_starts_with(json->data, BOM))
         buf_consume(json, strlen(BOM));
-    /* An editor shows a lone CR as a line end, so it must end a comment here too. */
-    for (char *at = json->data; (at = strchr(at, '\r')); at++)
-        if (at[1] != '\n')
-            *at = '\n';
-    blank_extras(json->data);
+    jsonc_blank(json->data);
 
     if (json->data[strspn(json->data, " \t\r\n")] == '\0') {
         error_record(err, -EBADMSG, "line 1: the file is empty");

@@ -8,6 +8,8 @@
  * an error. Errors begin with "line N".
  */
 int jsonc_read(Span text, Buf *json, Span *ret_value, Error *err);
+/* Only turns those to spaces, in place. */
+void jsonc_blank(char *text);
 /* The caller's own text of a value in it: a string's content, or else its spelling. */
 char *jsonc_text(Span value);
 /* Accepts a file's "version" if it is absent or from 1 to `newest`. */
