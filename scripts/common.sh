@@ -55,6 +55,7 @@ make_stage() {
     mkdir "$stage"/{build,home}
     find -L build -maxdepth 1 -type f ! -name '.*' ! -name '*.a' ! -name '*.log' \
         ! -name build.ninja ! -name compile_commands.json -exec cp -t "$stage/build" {} +
+    cp -RL build/policies "$stage/build"
     for part; do
         [[ ! -e $part ]] || cp -R --parents "$part" "$stage"
     done

@@ -21,6 +21,7 @@ cli_sources = files(
   'log_report.c',
   'log_select.c',
   'log_verify.c',
+  'policies.c',
   'prepare.c',
   'ps.c',
   'run.c',

@@ -8,6 +8,7 @@
 #include "base/places.h"
 #include "base/text.h"
 #include "policy/draft.h"
+#include "policy/shipped.h"
 #include "policy/trail.h"
 
 typedef struct {
@@ -194,6 +195,9 @@ static int protect_program(const Checker *checker, const char *own_folder, Error
     Error missing;
     if (r == 0 && place_part("", &parts, &missing) == 0)
         r = protect(checker, "the parts of fourwalls", parts, err);
+    AUTO_FREE char *shipped = NULL;
+    if (r == 0 && shipped_folder(&shipped, &missing) == 0)
+        r = protect(checker, "the shipped policies", shipped, err);
     return r;
 }
 

@@ -7,12 +7,12 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "base/places.h"
 #include "base/text.h"
 #include "policy/docker_options.h"
 #include "policy/draft.h"
 #include "policy/file.h"
 #include "policy/image_options.h"
+#include "policy/named.h"
 #include "policy/secret_options.h"
 #include "policy/tool_options.h"
 
@@ -58,20 +58,12 @@ static int apply(Draft *draft, const Settings *settings, Error *err)
     return 0;
 }
 
-/* The spelling alone decides, so that no file in the current folder can stand in for a name. */
-static bool is_policy_name(const char *value)
-{
-    return policy_name_is_valid(value) && !text_ends_with(value, ".json") &&
-           !text_ends_with(value, ".jsonc");
-}
-
 static int locate_file(Draft *draft, const char *value, Error *err)
 {
-    bool by_name = is_policy_name(value);
-    AUTO_FREE char *inside = xasprintf("policies/%s.json", value);
     char *given = NULL;
-    int r = by_name ? place_path(PLACE_CONFIG, inside, &given, err)
-                    : draft_path(draft, value, &given, err);
+    bool is_shipped;
+    int r = named_is_name(value) ? named_path(value, &given, &is_shipped, err)
+                                 : draft_path(draft, value, &given, err);
     if (r < 0)
         return error_wrap(err, r, "--policy");
 
@@ -84,11 +76,6 @@ static int locate_file(Draft *draft, const char *value, Error *err)
     draft->policy->file = realpath(given, NULL);
     if (draft->policy->file)
         return 0;
-    if (by_name && errno == ENOENT) {
-        error_record(err, -ENOENT, "there is no policy named %s", value);
-        return error_fix(err, -ENOENT, "Save it as %s, or name a file: --policy ./%s", given,
-                         value);
-    }
     r = error_sys(err, -errno, "cannot read the policy %s", given);
     return error_fix(err, r, "Correct the path after --policy.");
 }

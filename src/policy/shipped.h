@@ -5,7 +5,12 @@
 #pragma once
 #include "base/error.h"
 #include "base/strlist.h"
+#include "policy/shipped_index.h"
 
+/* The caller's own path of their folder. */
+int shipped_folder(char **ret_path, Error *err);
+/* Fills a zeroed `index`, which the caller frees either way. */
+int shipped_load_index(ShippedIndex *index, Error *err);
 /* The caller's own path of the one with this name. -ENOENT if there is none. */
 int shipped_path(const char *name, char **ret_path, Error *err);
 /* Adds every name, sorted. */

@@ -6,3 +6,8 @@ foreach source : listing.stdout().split()
   program = executable(name, source, dependencies: [fourwalls, cmocka])
   test(name, program, depends: parts, timeout: 300)
 endforeach
+
+# Where a program in this folder looks for the shipped policies.
+unit_parts = meson.current_build_dir() / '../libexec/fourwalls'
+run_command('mkdir', '-p', unit_parts, check: true)
+run_command('ln', '-sfn', policies, unit_parts / 'policies', check: true)
