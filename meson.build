@@ -169,6 +169,8 @@ if get_option('b_sanitize') == 'none' or not (get_option('tests') or get_option(
     install_dir: parts_folder,
   )
 
+  subdir('packaging/describe')
+
   subdir('guest')
   agent = executable(
     'fourwalls-agent',

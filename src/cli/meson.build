@@ -12,6 +12,7 @@ cli_sources = files(
   'exec.c',
   'gc.c',
   'gc_changes.c',
+  'guide.c',
   'help.c',
   'log.c',
   'log_erase.c',
