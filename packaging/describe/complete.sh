@@ -19,21 +19,17 @@ offer() {
         '$1 == ENVIRON["LINE"] && $2 ~ pattern { print $2 "\t" $4 }'
 }
 
-names_in() {
-    for file in "$1"/*"$2"; do
+sessions() {
+    for file in "${XDG_STATE_HOME:-$HOME/.local/state}"/fourwalls/records/*.jsonl; do
         file=${file##*/}
-        printf '%s\n' "${file%"$2"}"
+        printf '%s\n' "${file%.jsonl}"
     done
 }
 
 names() {
     case $1 in
-    :policies)
-        names_in "${XDG_CONFIG_HOME:-$HOME/.config}/fourwalls/policies" .json
-        program=$(realpath "$(command -v fourwalls)")
-        names_in "${program%/*}/../share/fourwalls/policies" .json
-        ;;
-    :sessions) names_in "${XDG_STATE_HOME:-$HOME/.local/state}/fourwalls/records" .jsonl ;;
+    :policies) fourwalls policies | awk '{ print $1 }' ;;
+    :sessions) sessions ;;
     :running) fourwalls ps | awk 'NR > 1 { print $1; print $2 }' ;;
     :servers) fourwalls log --list | awk '/^[0-9]/ { print $4 }' ;;
     :secrets) fourwalls secret list | awk '{ print $2 }' ;;
@@ -46,7 +42,7 @@ expand() {
         case $value in
         :files | :folders) echo "$value" ;;
         # Anyone may have named these, so only what means nothing to a shell gets through.
-        :*) names "$value" 2>/dev/null | LC_ALL=C grep -x '[A-Za-z0-9_@+][A-Za-z0-9_@+.-]*' | sort -u ;;
+        :*) names "$value" 2>/dev/null | LC_ALL=C grep -x '[[:alnum:]_@+][[:alnum:]_@+.-]*' ;;
         *) echo "$value" ;;
         esac
     done

@@ -109,6 +109,7 @@ static int refuse_key(const Option *keys, const char *key, Error *err)
     if (keys == OPTIONS) {
         nearest_offer(&nearest, "command");
         nearest_offer(&nearest, "version");
+        nearest_offer(&nearest, "$schema");
         nearest_offer(&nearest, TOOLS_KEY.name);
     }
     error_record(err, -EINVAL, "unknown key \"%.200s\"", key);
@@ -226,6 +227,10 @@ static int read_member(Walk *walk, const Option *keys, Span object, Span key, Sp
     AUTO_FREE char *name = jsonc_text(key);
     if (keys == OPTIONS && strcmp(name, "version") == 0)
         return 0;
+    /* It is for editors, and is never opened. */
+    if (keys == OPTIONS && strcmp(name, "$schema") == 0)
+        return jspan_kind(value) == JSPAN_STRING ? 0
+                                                 : refuse_type(name, "a string", "\"URL\"", err);
     if (keys == OPTIONS && strcmp(name, "command") == 0)
         return read_command(walk, value, err);
     if (keys == OPTIONS && strcmp(name, TOOLS_KEY.name) == 0)

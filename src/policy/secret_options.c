@@ -206,17 +206,27 @@ static int apply_from_command(Draft *draft, const char *word, Error *err)
 }
 
 static const Option SOURCE_KEYS[] = {
-    {"env", OPTION_SINGLE, "NAME", .apply = apply_from_name},
-    {"file", OPTION_SINGLE, "PATH", .apply = apply_from_file},
-    {"command", OPTION_LIST, "PROGRAM", .apply = apply_from_command},
-    {"store", OPTION_SINGLE, "NAME", .apply = apply_from_name},
+    {"env", OPTION_SINGLE, "NAME", .help = "Take it from this variable of yours",
+     .apply = apply_from_name},
+    {"file", OPTION_SINGLE, "PATH", .help = "Read it from this file", .apply = apply_from_file},
+    {"command", OPTION_LIST, "PROGRAM",
+     .help = "Run this on the host, without a shell, and take its output",
+     .apply = apply_from_command},
+    {"store", OPTION_SINGLE, "NAME", .help = "Take it from the secret store, under this name",
+     .apply = apply_from_name},
     {0},
 };
 
 const Option SECRET_KEYS[] = {
-    {"hosts", OPTION_LIST, "HOST", .apply = apply_hosts},
-    {"from", OPTION_CHOICE, "{\"file\": \"PATH\"}", .apply = apply_from, .keys = SOURCE_KEYS},
-    {"in", OPTION_LIST, "header:NAME", .apply = apply_in},
-    {"type", OPTION_SINGLE, "token", .apply = apply_type},
+    {"hosts", OPTION_LIST, "HOST",
+     .help = "Who may receive it, as HOST[:PORT] or *.DOMAIN[:PORT]; this allows no host",
+     .apply = apply_hosts},
+    {"from", OPTION_CHOICE, "{\"file\": \"PATH\"}",
+     .help = "Where its value is (default: the variable of its name, else the store)",
+     .apply = apply_from, .keys = SOURCE_KEYS},
+    {"in", OPTION_LIST, "header:NAME",
+     .help = "More places for a token: header:NAME, query:NAME or body:FIELD", .apply = apply_in},
+    {"type", OPTION_SINGLE, "token", .help = "How it is used (default: by its name and hosts)",
+     .apply = apply_type},
     {0},
 };

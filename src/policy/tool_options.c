@@ -132,15 +132,23 @@ static int apply_tool_secret(Draft *draft, const char *value, Error *err)
 }
 
 static const Option TOOL_KEYS[] = {
-    {"allow", OPTION_LIST, "RULE", .apply = apply_tool_allow},
-    {"arguments", OPTION_MEMBERS, "{\"NAME\": [\"VALUE\"]}", .apply = apply_argument},
-    {"ask", OPTION_SWITCH, .apply = apply_ask},
-    {"max_requests", OPTION_SINGLE, "1", .apply = apply_max_requests},
-    {"secrets", OPTION_LIST, "NAME", .apply = apply_tool_secret},
+    {"allow", OPTION_LIST, "RULE",
+     .help = "Let it make these requests during a call; {NAME} stands for an argument",
+     .apply = apply_tool_allow},
+    {"arguments", OPTION_MEMBERS, "{\"NAME\": [\"VALUE\"]}",
+     .help = "List the values or patterns that each argument may have", .apply = apply_argument},
+    {"ask", OPTION_SWITCH, .help = "Make each call wait for your approval", .apply = apply_ask},
+    {"max_requests", OPTION_SINGLE, "1", .help = "Limit the requests during one call",
+     .apply = apply_max_requests},
+    {"secrets", OPTION_LIST, "NAME", .help = "Keep these secrets to the calls of this tool",
+     .apply = apply_tool_secret},
     {0},
 };
 
-const Option TOOLS_KEY = {"tools", OPTION_TABLE, .apply = apply_tool, .keys = TOOL_KEYS};
+const Option TOOLS_KEY = {
+    "tools", OPTION_TABLE,
+    .help = "Offer only these tools, each with its rules; * stands for all others",
+    .apply = apply_tool, .keys = TOOL_KEYS};
 
 static int check_secret(const Policy *policy, const ToolRule *tool, const char *name, Error *err)
 {
