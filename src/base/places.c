@@ -18,6 +18,16 @@ static const struct {
     [PLACE_CACHE] = {"XDG_CACHE_HOME", ".cache"},
 };
 
+const char *place_variable(Place place)
+{
+    return PLACES[place].variable;
+}
+
+const char *place_in_home(Place place)
+{
+    return PLACES[place].in_home;
+}
+
 /* The XDG specification says to ignore a relative path. */
 static const char *absolute_variable(const char *name)
 {

@@ -10,6 +10,9 @@ typedef enum {
     PLACE_COUNT,
 } Place;
 
+/* The XDG variable that moves a place, and the folder in the home that it stands for. */
+const char *place_variable(Place place);
+const char *place_in_home(Place place);
 /* The user's home folder, as HOME or else the password file spells it. */
 int place_home(char **ret_path, Error *err);
 /* Whether `folder`, which has no links, is the home folder or holds it. */

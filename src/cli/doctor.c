@@ -9,6 +9,7 @@
 #include "base/places.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/doctor_servers.h"
 #include "jail/child.h"
 #include "machine/host.h"
 #include "package/cache.h"
@@ -225,10 +226,15 @@ static int doctor(const Arguments *arguments, Error *err)
         healthy = healthy && (passed || !check->needed);
         (json ? format_json : format_text)(&finding, &findings);
     }
-    AUTO_FREE char *text =
-        json ? xasprintf("{\"ok\":%s,\"checks\":[%s]}\n", healthy ? "true" : "false", findings.data)
-             : buf_take(&findings);
-    int r = command_print(span_of(text), err);
+    AUTO_BUF Buf out = {0};
+    if (json)
+        buf_printf(&out, "{\"ok\":%s,\"checks\":[%s],\"servers\":", healthy ? "true" : "false",
+                   findings.data);
+    else
+        buf_add_span(&out, buf_span(&findings));
+    doctor_servers(json, &out);
+    buf_add_text(&out, json ? "}\n" : "");
+    int r = command_print(buf_span(&out), err);
     if (r < 0 && r != -EPIPE)
         return r;
     return healthy ? 0 : STATUS_FAILED;
@@ -237,8 +243,9 @@ static int doctor(const Arguments *arguments, Error *err)
 const Command COMMAND_DOCTOR = {
     .syntax = {.name = "doctor", .flags = {{"json", "Print a JSON object"}}},
     .usage = "[--json]",
-    .summary = "Check what this machine supports",
-    .details = "Each fault comes with its fix. The exit status is 1 if no session could start.\n",
+    .summary = "Check this machine, and list the servers that still run bare",
+    .details = "Each fault comes with its fix. The exit status is 1 if no session could start.\n"
+               "It reads your clients' configs, and runs no server.\n",
     .run = doctor,
     .fail = command_fail_plainly,
 };

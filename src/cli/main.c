@@ -4,6 +4,7 @@
 
 #include "cli/command.h"
 #include "cli/help.h"
+#include "cli/homes.h"
 #include "secret/dumps.h"
 
 /* Otherwise a file that we open later, such as the record, would receive our messages. */
@@ -37,6 +38,8 @@ static int run_command(const Command *command, char *const *words, Error *err)
     int r = arguments_parse(&command->syntax, words, &arguments, err);
     if (r == 0 && arguments.wants_help)
         return show_help(command, err);
+    if (r == 0)
+        r = homes_apply(&arguments, err);
     if (r == 0)
         r = command->run(&arguments, err);
     return r < 0 && r != -EPIPE && command->fail ? command->fail(err) : r;

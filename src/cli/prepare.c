@@ -1,4 +1,5 @@
 #include "cli/command.h"
+#include "cli/homes.h"
 #include "policy/load.h"
 
 static int prepare(const Arguments *arguments, Error *err)
@@ -18,7 +19,8 @@ const Command COMMAND_PREPARE = {
                .takes_policy = true,
                .flags = {{"update", "Resolve again, show what changed, and move the lock"},
                          {"yes", "With --update, accept what changed unasked"},
-                         {"sbom", "Print its packages as CycloneDX, and do not start it"}}},
+                         {"sbom", "Print its packages as CycloneDX, and do not start it"},
+                         HOMES_FLAGS}},
     .usage = "[options] -- COMMAND...",
     .summary = "Install, lock and warm a server ahead of time",
     .details =

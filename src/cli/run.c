@@ -1,4 +1,5 @@
 #include "cli/command.h"
+#include "cli/homes.h"
 
 static int run(const Arguments *arguments, Error *err)
 {
@@ -12,7 +13,7 @@ static int refuse(const Error *err)
 }
 
 const Command COMMAND_RUN = {
-    .syntax = {.name = "run", .takes_policy = true},
+    .syntax = {.name = "run", .takes_policy = true, .flags = {HOMES_FLAGS}},
     .usage = "[options] -- COMMAND...",
     .summary = "Run a stdio MCP server in a sandbox",
     .details = "This line goes into an MCP client's config. The server starts with no files,\n"

@@ -6,20 +6,9 @@
 #include "secret/prompt.h"
 #include "secret/store.h"
 
-static int choose_place(const Arguments *arguments, Error *err)
-{
-    const char *name = arguments_value(arguments, "store");
-    if (!name)
-        return KEPT_ANYWHERE;
-    for (KeptIn place = KEPT_IN_KEYRING; place <= KEPT_IN_FILE; place++)
-        if (strcmp(name, kept_in_name(place)) == 0)
-            return (int)place;
-    return error_usage(err, -EINVAL, "--store takes keyring or file");
-}
-
 static int set(const Arguments *arguments, const char *name, Error *err)
 {
-    int place = choose_place(arguments, err);
+    int place = kept_in_parse(arguments_value(arguments, "store"), err);
     if (place < 0)
         return place;
     AUTO_BUF Buf value = {0};

@@ -1,4 +1,5 @@
 #include "cli/command.h"
+#include "cli/homes.h"
 
 static int tools(const Arguments *arguments, Error *err)
 {
@@ -9,7 +10,7 @@ static int tools(const Arguments *arguments, Error *err)
 const Command COMMAND_TOOLS = {
     .syntax = {.name = "tools",
                .takes_policy = true,
-               .flags = {{"json", "Print the tools as JSON, with their schemas"}}},
+               .flags = {{"json", "Print the tools as JSON, with their schemas"}, HOMES_FLAGS}},
     .usage = "[options] -- COMMAND...",
     .summary = "List a server's tools",
     .details =

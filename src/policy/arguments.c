@@ -78,6 +78,7 @@ static int take_option(Parser *parser, const char *word, Error *err)
         return settings_add(&parser->arguments->settings, option, value, 0, err);
     AUTO_FREE char *assignment = xasprintf("%s=%s", name, value);
     strlist_set_variable(&parser->arguments->flags, assignment);
+    strlist_add_all(&parser->arguments->given, (char *[]){(char *)name, (char *)value, NULL});
     return 0;
 }
 
@@ -161,6 +162,13 @@ const char *arguments_value(const Arguments *arguments, const char *flag)
     return strlist_get_variable(&arguments->flags, flag);
 }
 
+void arguments_values(const Arguments *arguments, const char *flag, StrList *values)
+{
+    for (size_t i = 0; i < arguments->given.count; i += 2)
+        if (strcmp(arguments->given.items[i], flag) == 0)
+            strlist_add(values, arguments->given.items[i + 1]);
+}
+
 const char *arguments_operand(const Arguments *arguments, size_t index)
 {
     return index < arguments->operands.count ? arguments->operands.items[index] : NULL;
@@ -171,4 +179,5 @@ void arguments_free(Arguments *arguments)
     settings_free(&arguments->settings);
     strlist_free(&arguments->operands);
     strlist_free(&arguments->flags);
+    strlist_free(&arguments->given);
 }

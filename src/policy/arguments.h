@@ -20,6 +20,7 @@ typedef struct {
     Settings settings;
     StrList operands;
     StrList flags;   /* NAME=VALUE */
+    StrList given;   /* pairs of a flag and its value, with every repeat */
     bool wants_help; /* then the rest was not read */
 } Arguments;
 
@@ -28,6 +29,8 @@ int arguments_parse(const Syntax *syntax, char *const *words, Arguments *argumen
 bool arguments_have(const Arguments *arguments, const char *flag);
 /* Returns the last value, or NULL if the flag was not given. */
 const char *arguments_value(const Arguments *arguments, const char *flag);
+/* Adds every value, for a flag that may be repeated. */
+void arguments_values(const Arguments *arguments, const char *flag, StrList *values);
 /* Returns NULL if there are not that many. */
 const char *arguments_operand(const Arguments *arguments, size_t index);
 void arguments_free(Arguments *arguments);

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
@@ -13,7 +14,7 @@
 #include "base/sys.h"
 
 enum {
-    KEPT_ERROR_BYTES = 32 * 1024,
+    TURN_MS = 1000,
     SHOWN_ERROR_BYTES = 600,
     READ_BYTES = 64 * 1024,
 };
@@ -106,19 +107,21 @@ static bool read_channel(int *fd, Buf *out)
 }
 
 /* It goes by the program's exit, not by its pipes' end: an agent that it started may hold those. */
-static int collect(int pidfd, Channels *channels, unsigned timeout_ms, Capture *capture)
+static int collect(int pidfd, Channels *channels, const CaptureSpec *spec, Capture *capture)
 {
-    uint64_t deadline_ms = sys_now_us() / 1000 + timeout_ms;
+    uint64_t deadline_ms = sys_now_us() / 1000 + spec->timeout_ms;
     for (uint64_t now_ms; (now_ms = sys_now_us() / 1000) < deadline_ms;) {
         struct pollfd fds[] = {{.fd = pidfd, .events = POLLIN},
                                {.fd = channels->ours[STDOUT_FILENO], .events = POLLIN},
                                {.fd = channels->ours[STDERR_FILENO], .events = POLLIN}};
-        if (poll(fds, COUNT_OF(fds), (int)(deadline_ms - now_ms)) < 0 && errno != EINTR)
+        if (poll(fds, COUNT_OF(fds), (int)MIN(deadline_ms - now_ms, TURN_MS)) < 0 && errno != EINTR)
             return -errno;
         bool more = read_channel(&channels->ours[STDOUT_FILENO], &capture->output);
         (void)read_channel(&channels->ours[STDERR_FILENO], &capture->errors);
-        if (capture->errors.size > KEPT_ERROR_BYTES)
-            buf_consume(&capture->errors, capture->errors.size - KEPT_ERROR_BYTES);
+        if (spec->on_turn)
+            spec->on_turn(spec->context, &capture->output, &capture->errors);
+        if (capture->errors.size > CAPTURE_MAX_KEPT_ERROR_BYTES)
+            buf_consume(&capture->errors, capture->errors.size - CAPTURE_MAX_KEPT_ERROR_BYTES);
         if (capture->output.size > CAPTURE_MAX_OUTPUT_BYTES)
             return -EFBIG;
         if (fds[0].revents && !more)
@@ -127,10 +130,10 @@ static int collect(int pidfd, Channels *channels, unsigned timeout_ms, Capture *
     return -ETIME;
 }
 
-static int finish(pid_t pid, Channels *channels, unsigned timeout_ms, Capture *capture)
+static int finish(pid_t pid, Channels *channels, const CaptureSpec *spec, Capture *capture)
 {
     AUTO_CLOSE int pidfd = sys_pidfd_open(pid);
-    int r = pidfd < 0 ? pidfd : collect(pidfd, channels, timeout_ms, capture);
+    int r = pidfd < 0 ? pidfd : collect(pidfd, channels, spec, capture);
     if (r < 0)
         kill(pid, SIGKILL);
     int status = 0;
@@ -165,7 +168,7 @@ int capture_run(const CaptureSpec *spec, Capture *capture, Error *err)
         return error_sys(err, -errno, "cannot run %s", program);
     close_all(channels.theirs);
 
-    r = finish(pid, &channels, spec->timeout_ms, capture);
+    r = finish(pid, &channels, spec, capture);
     if (r == -ETIME)
         return error_set(err, r, "%s did not finish in %u s", program, spec->timeout_ms / 1000);
     if (r == -EFBIG)
@@ -179,7 +182,7 @@ static void mask_output(char *text, size_t size, const Buf *output)
     enum {
         MIN_MASKED_BYTES = 4
     };
-    AUTO_FREE char *lines = xstrndup(buf_span(output).data, KEPT_ERROR_BYTES);
+    AUTO_FREE char *lines = xstrndup(buf_span(output).data, CAPTURE_MAX_KEPT_ERROR_BYTES);
     char *rest = lines;
     for (const char *line; (line = strsep(&rest, "\r\n"));) {
         size_t length = strlen(line);

@@ -6,6 +6,7 @@ enum {
     /* Long enough for a person to answer a prompt. */
     CAPTURE_TIMEOUT_MS = 5 * 60 * 1000,
     CAPTURE_MAX_OUTPUT_BYTES = 1024 * 1024,
+    CAPTURE_MAX_KEPT_ERROR_BYTES = 32 * 1024,
 };
 
 typedef struct {
@@ -14,6 +15,9 @@ typedef struct {
     Span input;        /* up to SECRET_MAX_VALUE_BYTES; absent for /dev/null */
     unsigned timeout_ms;
     const char *folder; /* where it runs; NULL for our own */
+    /* May be NULL. Runs after each read and once a second, and may consume what it is given. */
+    void (*on_turn)(void *context, Buf *output, Buf *errors);
+    void *context;
 } CaptureSpec;
 
 /* Starts as {0}. */

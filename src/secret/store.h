@@ -13,6 +13,8 @@ typedef enum {
 } KeptIn;
 
 const char *kept_in_name(KeptIn place);
+/* Returns the KeptIn for the value of --store, which is NULL if that was not given. */
+int kept_in_parse(const char *name, Error *err);
 
 /* Appends the value and returns 1, or returns 0 if the store has no such name. */
 int secret_store_get(const char *name, Buf *out, Error *err);
