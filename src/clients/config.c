@@ -10,7 +10,6 @@
 #include "clients/layout.h"
 
 enum {
-    MAX_BYTES = 256 * 1024 * 1024,
     MAX_SERVERS = 2000,
 };
 
@@ -89,7 +88,7 @@ int client_config_read(const char *path, ClientConfig *config, Error *err)
     if (r < 0)
         return error_fix(err, r, "Name a client's config file, or none to have them found.");
     config->client = client_of_path(config->path) ?: client_of_path(config->real);
-    r = file_read(config->real, MAX_BYTES, &config->text, err);
+    r = file_read(config->real, CLIENT_CONFIG_MAX_BYTES, &config->text, err);
     return r < 0 ? r : parse(config, err);
 }
 

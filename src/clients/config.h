@@ -3,6 +3,10 @@
 #include "base/error.h"
 #include "base/strlist.h"
 
+enum {
+    CLIENT_CONFIG_MAX_BYTES = 256 * 1024 * 1024
+};
+
 /* How a client spells its variables. */
 typedef enum {
     VARIABLES_NONE,
@@ -47,6 +51,8 @@ int client_configs_find(const char *cwd, StrList *paths, Error *err);
 int client_config_read(const char *path, ClientConfig *config, Error *err);
 /* The same for a `text` that would be at the absolute `path`. */
 int client_config_parse(const char *path, Span text, ClientConfig *config, Error *err);
+/* Fails, with the fix, if the file could not be replaced: for a check before any long work. */
+int client_config_check_writable(const ClientConfig *config, Error *err);
 void client_config_free(ClientConfig *config);
 /* Whether its command is fourwalls already. */
 bool client_entry_is_wrapped(const ClientEntry *entry);

@@ -1,6 +1,7 @@
 /* One server of a config, from its node. */
 #include "base/alloc.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "clients/layout.h"
 
 enum {
@@ -15,7 +16,13 @@ static void object(ClientEntry *entry, const char *key, const char *why)
 
 static bool is_text(const Buf *text)
 {
-    return strlen(buf_span(text).data) == text->size;
+    uint32_t point = 0;
+    for (size_t at = 0, size = 0; at < text->size; at += size) {
+        size = utf8_decode((Span){text->data + at, text->size - at}, &point);
+        if (size == 0 || point == 0)
+            return false;
+    }
+    return true;
 }
 
 static bool is_null(const DocNode *node)
@@ -143,4 +150,31 @@ void client_entry_read(const DocNode *node, ClientEntry *entry, EntryPlace *plac
 bool client_entry_is_wrapped(const ClientEntry *entry)
 {
     return entry->command.count > 0 && strcmp(path_name(entry->command.items[0]), "fourwalls") == 0;
+}
+
+static bool texts_equal(const char *a, const char *b)
+{
+    return span_equal(span_of(a), span_of(b));
+}
+
+bool client_entries_equal(const ClientEntry *a, const ClientEntry *b)
+{
+    bool equal = a->command.count == b->command.count && a->env.count == b->env.count &&
+                 texts_equal(a->name, b->name) && texts_equal(a->project, b->project) &&
+                 texts_equal(a->cwd, b->cwd) && texts_equal(a->url, b->url) &&
+                 texts_equal(a->env_file, b->env_file) && texts_equal(a->problem, b->problem);
+    for (size_t i = 0; equal && i < a->command.count; i++)
+        equal = texts_equal(a->command.items[i], b->command.items[i]);
+    for (size_t i = 0; equal && i < a->env.count; i++)
+        equal =
+            texts_equal(a->env.items[i], b->env.items[i]) || strlist_has(&b->env, a->env.items[i]);
+    return equal;
+}
+
+size_t client_own_words(const StrList *words)
+{
+    for (size_t i = 1; i < words->count; i++)
+        if (strcmp(words->items[i], "--") == 0)
+            return i + 1;
+    return words->count;
 }

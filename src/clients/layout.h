@@ -26,3 +26,7 @@ size_t client_config_locate(const ClientConfig *config, const ClientEntry *like)
 const Client *client_of_path(const char *path);
 /* The client that a file's keys tell. */
 const Client *client_of_keys(const Doc *doc);
+/* Whether both start the same server. The order of variables does not count. */
+bool client_entries_equal(const ClientEntry *a, const ClientEntry *b);
+/* The index of the server's own first word in a wrapped command; `words->count` if it has none. */
+size_t client_own_words(const StrList *words);

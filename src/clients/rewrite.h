@@ -22,4 +22,10 @@ int rewrite_show(const ClientConfig *config, const Rewrite *rewrites, size_t cou
  * entries, nothing is written.
  */
 int rewrite_apply(const ClientConfig *config, const Rewrite *rewrites, size_t count, Error *err);
+/*
+ * Adds a sentence for each moved token that would still stand elsewhere in the file, as in a
+ * comment. The diff ends with these, and rewrite_apply() writes them to stderr.
+ */
+int rewrite_leftovers(const ClientConfig *config, const Rewrite *rewrites, size_t count,
+                      StrList *lines, Error *err);
 void rewrite_free(Rewrite *rewrite);

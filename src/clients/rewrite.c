@@ -1,0 +1,239 @@
+#include "clients/rewrite.h"
+
+#include <errno.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "clients/note.h"
+#include "clients/save.h"
+#include "clients/show.h"
+#include "clients/stencil.h"
+
+enum {
+    /* A shorter password, such as "postgres", stands in most files for other reasons. */
+    MIN_SOUGHT_BYTES = 9,
+    MAX_PLACES_NAMED = 5,
+};
+
+typedef struct {
+    const ClientConfig *seen;
+    const Rewrite *rewrites;
+    size_t count;
+    StrList *leftovers;
+} Job;
+
+static json_t *word_change(size_t at, char *const *now, size_t now_count, char *const *was,
+                           size_t was_count, const StrList *tokens)
+{
+    json_t *now_list = json_array();
+    json_t *was_list = json_array();
+    for (size_t i = 0; i < now_count; i++)
+        json_array_append_new(now_list, stencil_of(now[i], tokens));
+    for (size_t i = 0; i < was_count; i++)
+        json_array_append_new(was_list, stencil_of(was[i], tokens));
+    return json_pack("{s:I, s:o, s:o}", "at", (json_int_t)at, "now", now_list, "was", was_list);
+}
+
+static json_t *word_changes(const StrList *was, const Rewrite *rewrite)
+{
+    size_t own = client_own_words(&rewrite->command);
+    char *const *now = rewrite->command.items + own;
+    size_t count = rewrite->command.count - own;
+    json_t *changes = json_array();
+    if (count == was->count) {
+        for (size_t i = 0; i < count; i++)
+            if (strcmp(now[i], was->items[i]) != 0)
+                json_array_append_new(
+                    changes, word_change(i, now + i, 1, was->items + i, 1, &rewrite->tokens));
+        return changes;
+    }
+    size_t fewer = count < was->count ? count : was->count;
+    size_t head = 0;
+    size_t tail = 0;
+    while (head < fewer && strcmp(now[head], was->items[head]) == 0)
+        head++;
+    while (head + tail < fewer && !strcmp(now[count - tail - 1], was->items[was->count - tail - 1]))
+        tail++;
+    json_array_append_new(changes,
+                          word_change(head, now + head, count - head - tail, was->items + head,
+                                      was->count - head - tail, &rewrite->tokens));
+    return changes;
+}
+
+/* Returns those that leave, for the note. */
+static json_t *split_env(const StrList *env, const Rewrite *rewrite, StrList *kept)
+{
+    json_t *dropped = json_array();
+    STRLIST_FOREACH (assignment, env) {
+        AUTO_FREE char *name = xstrndup(assignment, strcspn(assignment, "="));
+        if (!strlist_has(&rewrite->dropped_env, name))
+            strlist_add(kept, assignment);
+        else
+            json_array_append_new(
+                dropped,
+                json_pack("{s:I, s:s, s:o}", "at", (json_int_t)kept->count, "name", name, "value",
+                          stencil_of(assignment + strlen(name) + 1, &rewrite->tokens)));
+    }
+    return dropped;
+}
+
+/* Changes `config` in memory, and appends the way back to `notes`. */
+static int wrap_entry(ClientConfig *config, size_t entry, const Rewrite *rewrite, json_t *notes,
+                      Error *err)
+{
+    const ClientEntry *it = &config->entries[entry];
+    if (it->problem || it->command.count == 0 || rewrite->command.count == 0)
+        return error_set(err, -EINVAL, "cannot rewrite \"%.200s\" in %s: %s", it->name,
+                         config->path, it->problem ?: "it has no command");
+    AUTO_STRLIST StrList env = {0};
+    AUTO_JSON_VALUE json_t *dropped = split_env(&it->env, rewrite, &env);
+    AUTO(client_config_free) ClientConfig half = {0};
+    AUTO_EDITS Edits env_edits = {&config->layout->doc};
+    edits_drop_env(&env_edits, &config->layout->places[entry], &rewrite->dropped_env);
+    int r = edits_apply(&env_edits, config, entry, &it->command, &env, &half, err);
+    if (r < 0)
+        return r;
+
+    AUTO(client_config_free) ClientConfig after = {0};
+    AUTO_EDITS Edits word_edits = {&half.layout->doc};
+    edits_set_words(&word_edits, &half.layout->places[entry], &rewrite->command, true);
+    r = edits_apply(&word_edits, &half, entry, &rewrite->command, &env, &after, err);
+    if (r < 0)
+        return r;
+
+    json_t *note = note_new(&after, entry);
+    json_object_set_new(note, "had_args", json_boolean(config->layout->places[entry].args));
+    json_object_set_new(note, "words", word_changes(&it->command, rewrite));
+    json_object_set(note, "env", dropped);
+    note_set_exact(note, NOTE_ENV, &env_edits, &half, entry, &rewrite->tokens);
+    note_set_exact(note, NOTE_WORDS, &word_edits, &after, entry, &rewrite->tokens);
+    json_array_append_new(notes, note);
+    config_become(config, &after);
+    return 0;
+}
+
+static int wrap_all(const Job *job, ClientConfig *config, json_t *notes, Error *err)
+{
+    int r = 0;
+    for (size_t i = 0; r >= 0 && i < job->count; i++) {
+        r = config_follow(job->seen, job->rewrites[i].entry, config, err);
+        if (r >= 0)
+            r = wrap_entry(config, r, &job->rewrites[i], notes, err);
+    }
+    return r;
+}
+
+static bool spells(const char *line, size_t size, const char *token)
+{
+    if (memmem(line, size, token, strlen(token)))
+        return true;
+    if (!memchr(line, '\\', size))
+        return false;
+    AUTO_BUF Buf plain = {0};
+    for (size_t at = 0; at < size;)
+        at += doc_string_step((Span){line + at, size - at}, true, &plain) ?: 1;
+    return memmem(buf_span(&plain).data, plain.size, token, strlen(token));
+}
+
+static void find_leftover(const ClientConfig *after, const char *name, const char *token,
+                          StrList *lines)
+{
+    AUTO_BUF Buf places = {0};
+    size_t count = 0;
+    size_t number = 1;
+    for (const char *line = after->text.data; *line && count <= MAX_PLACES_NAMED; number++) {
+        size_t size = strcspn(line, "\n");
+        if (spells(line, size, token) && ++count <= MAX_PLACES_NAMED)
+            buf_printf(&places, "%s%zu", count > 1 ? ", " : "", number);
+        line += size + (line[size] == '\n');
+    }
+    if (count == 0)
+        return;
+    AUTO_FREE char *text = xasprintf(
+        "the token %s also stands in %s, on line%s %s%s once it is wrapped. Delete it there.", name,
+        after->path, count > 1 ? "s" : "", places.data,
+        count > MAX_PLACES_NAMED ? " and more" : "");
+    if (!strlist_has(lines, text))
+        strlist_add(lines, text);
+}
+
+static void find_leftovers(const Job *job, const ClientConfig *after)
+{
+    for (size_t i = 0; i < job->count; i++) {
+        const StrList *tokens = &job->rewrites[i].tokens;
+        for (size_t k = 0; k + 1 < tokens->count; k += 2)
+            if (strlen(tokens->items[k + 1]) >= MIN_SOUGHT_BYTES)
+                find_leftover(after, tokens->items[k], tokens->items[k + 1], job->leftovers);
+    }
+}
+
+static int try_out(const Job *job, ClientConfig *after, Error *err)
+{
+    AUTO_JSON_VALUE json_t *notes = json_array();
+    int r = client_config_reread(job->seen, buf_span(&job->seen->text), after, err);
+    if (r == 0)
+        r = wrap_all(job, after, notes, err);
+    if (r == 0)
+        find_leftovers(job, after);
+    return r;
+}
+
+int rewrite_leftovers(const ClientConfig *config, const Rewrite *rewrites, size_t count,
+                      StrList *lines, Error *err)
+{
+    AUTO(client_config_free) ClientConfig after = {0};
+    return try_out(&(Job){config, rewrites, count, lines}, &after, err);
+}
+
+int rewrite_show(const ClientConfig *config, const Rewrite *rewrites, size_t count, Buf *out,
+                 Error *err)
+{
+    AUTO(client_config_free) ClientConfig after = {0};
+    AUTO_STRLIST StrList leftovers = {0};
+    int r = try_out(&(Job){config, rewrites, count, &leftovers}, &after, err);
+    if (r < 0 || count == 0)
+        return r;
+    AUTO_STRLIST StrList tokens = {0};
+    for (size_t i = 0; i < count; i++)
+        strlist_add_all(&tokens, rewrites[i].tokens.items);
+    show_file(config, out);
+    for (size_t i = 0; i < count; i++)
+        show_entry(config, &after, rewrites[i].entry, &tokens, out);
+    STRLIST_FOREACH (line, &leftovers) {
+        buf_add_text(out, "Warning: ");
+        text_escape(out, span_of(line), TEXT_ONE_LINE);
+        buf_add_byte(out, '\n');
+    }
+    return 0;
+}
+
+/* The notes come first: a note without its wrapped entry does no harm. */
+static int wrap_and_note(const void *context, ClientConfig *config, Error *err)
+{
+    const Job *job = context;
+    AUTO_JSON_VALUE json_t *notes = json_array();
+    int r = wrap_all(job, config, notes, err);
+    for (size_t i = 0; r == 0 && i < json_array_size(notes); i++)
+        r = note_save(json_array_get(notes, i), err);
+    strlist_free(job->leftovers);
+    if (r == 0)
+        find_leftovers(job, config);
+    return r;
+}
+
+int rewrite_apply(const ClientConfig *config, const Rewrite *rewrites, size_t count, Error *err)
+{
+    AUTO_STRLIST StrList leftovers = {0};
+    Job job = {config, rewrites, count, &leftovers};
+    int r = count > 0 ? config_save(config, wrap_and_note, &job, err) : 0;
+    for (size_t i = 0; r == 0 && i < leftovers.count; i++)
+        notice("%s", leftovers.items[i]);
+    return r;
+}
+
+void rewrite_free(Rewrite *rewrite)
+{
+    strlist_free(&rewrite->command);
+    strlist_free(&rewrite->dropped_env);
+    strlist_free(&rewrite->tokens);
+}
