@@ -50,18 +50,30 @@ add_project_link_arguments('-Wl,-z,relro,-z,now,-z,noexecstack', language: 'c')
 includes = include_directories('src')
 parts_folder = get_option('libexecdir') / 'fourwalls'
 
-# Debian ships llhttp as source. It is not ours, so our warnings do not apply.
+# Debian ships llhttp as source, and others as a library, which is strict only from version 9 on.
+# It is not ours, so our warnings do not apply.
 llhttp_source = get_option('llhttp_source')
-llhttp_include = include_directories(get_option('llhttp_include'), is_system: true)
-llhttp = static_library(
-  'llhttp',
-  [llhttp_source / 'api.c', llhttp_source / 'http.c', llhttp_source / 'llhttp.c'],
-  include_directories: llhttp_include,
-  c_args: ['-w', '-DLLHTTP_STRICT_MODE=1'],
-)
+if import('fs').exists(llhttp_source / 'llhttp.c')
+  llhttp_include = include_directories(get_option('llhttp_include'), is_system: true)
+  llhttp_archive = static_library(
+    'llhttp',
+    [llhttp_source / 'api.c', llhttp_source / 'http.c', llhttp_source / 'llhttp.c'],
+    include_directories: llhttp_include,
+    c_args: ['-w', '-DLLHTTP_STRICT_MODE=1'],
+  )
+  llhttp = declare_dependency(link_with: llhttp_archive, include_directories: llhttp_include)
+else
+  llhttp = dependency('libllhttp', version: '>= 9', required: false)
+  if not llhttp.found()
+    error(
+      'llhttp is missing: there is no @0@/llhttp.c and no libllhttp 9.'.format(llhttp_source),
+      'Run make setup, or see docs/install.md.',
+    )
+  endif
+endif
 
 libraries = [
-  declare_dependency(link_with: llhttp, include_directories: llhttp_include),
+  llhttp,
   dependency('libuv'),
   dependency('jansson'),
   dependency('libcrypto'),
