@@ -6,7 +6,7 @@
 #include "base/alloc.h"
 #include "base/jspan.h"
 
-Buf *edits_add(Edits *edits, size_t start, size_t end, const DocNode *gone)
+Buf *splices_add(Splices *edits, size_t start, size_t end, const DocNode *gone)
 {
     ARRAY_PUSH(edits->items, edits->count);
     Splice *at = &edits->items[edits->count - 1];
@@ -19,12 +19,12 @@ Buf *edits_add(Edits *edits, size_t start, size_t end, const DocNode *gone)
     return &at->text;
 }
 
-void edits_free(Edits *edits)
+void splices_free(Splices *edits)
 {
     for (size_t i = 0; i < edits->count; i++)
         buf_free(&edits->items[i].text);
     free(edits->items);
-    *edits = (Edits){0};
+    *edits = (Splices){0};
 }
 
 static Span between(const Doc *doc, size_t start, size_t end)
@@ -94,11 +94,11 @@ static void add_key(Buf *out, const Doc *doc, const EntryPlace *place, Span key)
 }
 
 /* Starts a TOML line after that of `node`, with the same indent and first parts of its key. */
-static Buf *add_line_after(Edits *edits, const DocNode *node)
+static Buf *add_line_after(Splices *edits, const DocNode *node)
 {
     const Doc *doc = edits->doc;
     size_t at = doc_skip_comment(doc, over_spaces(doc, node->end));
-    Buf *out = edits_add(edits, at, at, NULL);
+    Buf *out = splices_add(edits, at, at, NULL);
     if (line_break(doc, node).size > 0)
         buf_add_span(out, line_break(doc, node));
     else
@@ -109,11 +109,11 @@ static Buf *add_line_after(Edits *edits, const DocNode *node)
 }
 
 /* Returns where the value of a new member goes, which follows `node`. */
-static Buf *add_member_after(Edits *edits, const EntryPlace *place, const DocNode *node,
+static Buf *add_member_after(Splices *edits, const EntryPlace *place, const DocNode *node,
                              const char *key)
 {
-    Buf *out =
-        node->is_line ? add_line_after(edits, node) : edits_add(edits, node->end, node->end, NULL);
+    Buf *out = node->is_line ? add_line_after(edits, node)
+                             : splices_add(edits, node->end, node->end, NULL);
     if (!node->is_line)
         add_separator(out, edits->doc, place, node);
     add_key(out, edits->doc, place, span_of(key));
@@ -121,13 +121,13 @@ static Buf *add_member_after(Edits *edits, const EntryPlace *place, const DocNod
 }
 
 /* Puts `item` before that of `index` in a list in brackets. `nth` counts the new ones. */
-static void insert_item(Edits *edits, const EntryPlace *place, const DocNode *list, size_t index,
+static void insert_item(Splices *edits, const EntryPlace *place, const DocNode *list, size_t index,
                         size_t nth, Span item)
 {
     const DocNode *near = list->count > 0 ? list->items[MIN(index, list->count - 1)] : NULL;
     bool is_last = index >= list->count;
     size_t at = !near ? list->value + 1 : is_last ? near->end : near->start;
-    Buf *out = edits_add(edits, at, at, NULL);
+    Buf *out = splices_add(edits, at, at, NULL);
     if (is_last && (near || nth > 0))
         add_separator(out, edits->doc, place, near);
     buf_add_span(out, item);
@@ -143,7 +143,7 @@ static size_t comma_after(const Doc *doc, const DocNode *node)
 }
 
 /* It takes its line along if that holds nothing else. Nothing stays after one `in_tail`. */
-static void remove_item(Edits *edits, const DocNode *node, bool in_tail)
+static void remove_item(Splices *edits, const DocNode *node, bool in_tail)
 {
     const Doc *doc = edits->doc;
     size_t comma = comma_after(doc, node);
@@ -160,9 +160,9 @@ static void remove_item(Edits *edits, const DocNode *node, bool in_tail)
     } else {
         end = next;
     }
-    edits_add(edits, start, end, node);
+    splices_add(edits, start, end, node);
     if (comma && !has_comma)
-        edits_add(edits, comma, comma + 1, NULL);
+        splices_add(edits, comma, comma + 1, NULL);
 }
 
 static bool has_comment(const Doc *doc, const DocNode *list)
@@ -176,7 +176,7 @@ static bool has_comment(const Doc *doc, const DocNode *list)
     return false;
 }
 
-static void remove_items(Edits *edits, const DocNode *list, const bool *leaves)
+static void remove_items(Splices *edits, const DocNode *list, const bool *leaves)
 {
     size_t tail = list->count;
     while (tail > 0 && leaves[tail - 1])
@@ -184,8 +184,8 @@ static void remove_items(Edits *edits, const DocNode *list, const bool *leaves)
     bool in_brackets = list->form == DOC_WRITTEN;
     if (in_brackets && tail == 0 && !has_comment(edits->doc, list)) {
         for (size_t i = 0; i < list->count; i++)
-            edits_add(edits, i == 0 ? list->value + 1 : list->items[i - 1]->end,
-                      i + 1 == list->count ? list->end - 1 : list->items[i]->end, list->items[i]);
+            splices_add(edits, i == 0 ? list->value + 1 : list->items[i - 1]->end,
+                        i + 1 == list->count ? list->end - 1 : list->items[i]->end, list->items[i]);
         return;
     }
     for (size_t i = 0; i < list->count; i++) {
@@ -194,18 +194,18 @@ static void remove_items(Edits *edits, const DocNode *list, const bool *leaves)
         } else if (in_brackets && i + 1 == tail && tail < list->count &&
                    !comma_after(edits->doc, list->items[list->count - 1])) {
             size_t comma = comma_after(edits->doc, list->items[i]);
-            edits_add(edits, comma, comma + 1, NULL);
+            splices_add(edits, comma, comma + 1, NULL);
         }
     }
 }
 
-static void set_word(Edits *edits, const EntryPlace *place, const DocNode *node, const char *word)
+static void set_word(Splices *edits, const EntryPlace *place, const DocNode *node, const char *word)
 {
     if (!span_equal(buf_span(&node->text), span_of(word)))
-        add_string(edits_add(edits, node->value, node->end, node), edits->doc, place, word);
+        add_string(splices_add(edits, node->value, node->end, node), edits->doc, place, word);
 }
 
-static void add_args(Edits *edits, const EntryPlace *place, const StrList *words)
+static void add_args(Splices *edits, const EntryPlace *place, const StrList *words)
 {
     Buf *out = add_member_after(edits, place, place->command, "args");
     buf_add_byte(out, '[');
@@ -217,7 +217,7 @@ static void add_args(Edits *edits, const EntryPlace *place, const StrList *words
     buf_add_byte(out, ']');
 }
 
-static void remove_args(Edits *edits, const EntryPlace *place)
+static void remove_args(Splices *edits, const EntryPlace *place)
 {
     AUTO_FREE bool *leaves = xcalloc(place->holder->count, sizeof(bool));
     for (size_t i = 0; i < place->holder->count; i++)
@@ -225,7 +225,7 @@ static void remove_args(Edits *edits, const EntryPlace *place)
     remove_items(edits, place->holder, leaves);
 }
 
-static void set_args(Edits *edits, const EntryPlace *place, char *const *words, size_t count)
+static void set_args(Splices *edits, const EntryPlace *place, char *const *words, size_t count)
 {
     const DocNode *args = place->args;
     size_t kept = MIN(count, args->count);
@@ -241,7 +241,8 @@ static void set_args(Edits *edits, const EntryPlace *place, char *const *words, 
         set_word(edits, place, args->items[args->count - i], words[count - i]);
 }
 
-void edits_set_words(Edits *edits, const EntryPlace *place, const StrList *words, bool keep_args)
+void splices_set_words(Splices *edits, const EntryPlace *place, const StrList *words,
+                       bool keep_args)
 {
     set_word(edits, place, place->command, words->items[0]);
     if (place->args && words->count == 1 && !keep_args)
@@ -252,7 +253,7 @@ void edits_set_words(Edits *edits, const EntryPlace *place, const StrList *words
         add_args(edits, place, words);
 }
 
-void edits_drop_env(Edits *edits, const EntryPlace *place, const StrList *names)
+void splices_drop_env(Splices *edits, const EntryPlace *place, const StrList *names)
 {
     if (!place->env)
         return;
@@ -262,8 +263,8 @@ void edits_drop_env(Edits *edits, const EntryPlace *place, const StrList *names)
     remove_items(edits, place->env, leaves);
 }
 
-void edits_add_env(Edits *edits, const EntryPlace *place, const StrList *assignments,
-                   const size_t *before)
+void splices_add_env(Splices *edits, const EntryPlace *place, const StrList *assignments,
+                     const size_t *before)
 {
     const Doc *doc = edits->doc;
     const DocNode *env = place->env;
@@ -291,8 +292,8 @@ void edits_add_env(Edits *edits, const EntryPlace *place, const StrList *assignm
                    is_spaced(doc, place) ? "{ %s }" : "{%s}", all.data);
 }
 
-int edits_apply(const Edits *edits, const ClientConfig *config, size_t entry, const StrList *words,
-                const StrList *env, ClientConfig *after, Error *err)
+int splices_apply(const Splices *edits, const ClientConfig *config, size_t entry,
+                  const StrList *words, const StrList *env, ClientConfig *after, Error *err)
 {
     AUTO_BUF Buf text = {0};
     size_t at = 0;

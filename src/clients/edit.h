@@ -13,22 +13,23 @@ typedef struct {
     const Doc *doc;
     Splice *items;
     size_t count;
-} Edits;
+} Splices;
 
-#define AUTO_EDITS AUTO(edits_free)
+#define AUTO_SPLICES AUTO(splices_free)
 
 /* Returns the text that is to stand there, valid until the next one is added. */
-Buf *edits_add(Edits *edits, size_t start, size_t end, const DocNode *gone);
+Buf *splices_add(Splices *edits, size_t start, size_t end, const DocNode *gone);
 /* Makes `words` the command and its arguments. Words that stay at the end keep their spelling. */
-void edits_set_words(Edits *edits, const EntryPlace *place, const StrList *words, bool keep_args);
-void edits_drop_env(Edits *edits, const EntryPlace *place, const StrList *names);
+void splices_set_words(Splices *edits, const EntryPlace *place, const StrList *words,
+                       bool keep_args);
+void splices_drop_env(Splices *edits, const EntryPlace *place, const StrList *names);
 /* Puts each NAME=VALUE before the variable whose index `before` has for it, or at the end. */
-void edits_add_env(Edits *edits, const EntryPlace *place, const StrList *assignments,
-                   const size_t *before);
+void splices_add_env(Splices *edits, const EntryPlace *place, const StrList *assignments,
+                     const size_t *before);
 /*
  * Reads the edited text into a zeroed `after`, which the caller frees either way. Fails unless the
  * entry then has `words` and `env`, in any order of the variables, and all others are as they were.
  */
-int edits_apply(const Edits *edits, const ClientConfig *config, size_t entry, const StrList *words,
-                const StrList *env, ClientConfig *after, Error *err);
-void edits_free(Edits *edits);
+int splices_apply(const Splices *edits, const ClientConfig *config, size_t entry,
+                  const StrList *words, const StrList *env, ClientConfig *after, Error *err);
+void splices_free(Splices *edits);

@@ -86,7 +86,7 @@ static json_t *stencil_of_splice(const Doc *doc, const Splice *splice, const Str
     return stencil;
 }
 
-void note_set_exact(json_t *note, NotePart part, const Edits *edits, const ClientConfig *after,
+void note_set_exact(json_t *note, NotePart part, const Splices *edits, const ClientConfig *after,
                     size_t entry, const StrList *tokens)
 {
     if (edits->count == 0)
@@ -113,7 +113,7 @@ void note_set_exact(json_t *note, NotePart part, const Edits *edits, const Clien
 }
 
 bool note_get_exact(const json_t *note, NotePart part, const ClientConfig *config, size_t entry,
-                    StrList *tokens, Edits *edits)
+                    StrList *tokens, Splices *edits)
 {
     const json_t *exact = json_object_get(note, EXACT_KEYS[part]);
     size_t anchor = anchor_of(part, config, entry);
@@ -133,7 +133,7 @@ bool note_get_exact(const json_t *note, NotePart part, const ClientConfig *confi
         if (at < end || at + note_number(splice, "size") > size)
             return false;
         end = at + note_number(splice, "size");
-        Buf *text = edits_add(edits, start + at, start + end, NULL);
+        Buf *text = splices_add(edits, start + at, start + end, NULL);
         Error ignored;
         if (stencil_fill(json_object_get(splice, "was"), tokens, text, &ignored) < 0)
             return false;
@@ -184,7 +184,7 @@ void note_remove(const json_t *note)
     unlink(path);
 }
 
-int notes_load(json_t *notes, Error *err)
+int note_load_all(json_t *notes, Error *err)
 {
     AUTO_FREE char *folder = NULL;
     AUTO_STRLIST StrList names = {0};
@@ -219,7 +219,7 @@ static bool agree(const json_t *a, const json_t *b, const char *key)
 }
 
 /* Any two signs will do: the user may rename an entry, edit it, or move it to another file. */
-json_t *notes_find(const json_t *notes, const ClientConfig *config, size_t entry)
+json_t *note_choose(const json_t *notes, const ClientConfig *config, size_t entry)
 {
     AUTO_JSON_VALUE json_t *wanted = note_new(config, entry);
     json_t *best = NULL;
@@ -237,4 +237,10 @@ json_t *notes_find(const json_t *notes, const ClientConfig *config, size_t entry
         }
     }
     return best;
+}
+
+bool note_is_of(const json_t *note, const ClientConfig *config)
+{
+    AUTO_JSON_VALUE json_t *file = printable(config->real);
+    return json_equal(json_object_get(note, "file"), file);
 }

@@ -88,16 +88,16 @@ static int wrap_entry(ClientConfig *config, size_t entry, const Rewrite *rewrite
     AUTO_STRLIST StrList env = {0};
     AUTO_JSON_VALUE json_t *dropped = split_env(&it->env, rewrite, &env);
     AUTO(client_config_free) ClientConfig half = {0};
-    AUTO_EDITS Edits env_edits = {&config->layout->doc};
-    edits_drop_env(&env_edits, &config->layout->places[entry], &rewrite->dropped_env);
-    int r = edits_apply(&env_edits, config, entry, &it->command, &env, &half, err);
+    AUTO_SPLICES Splices env_edits = {&config->layout->doc};
+    splices_drop_env(&env_edits, &config->layout->places[entry], &rewrite->dropped_env);
+    int r = splices_apply(&env_edits, config, entry, &it->command, &env, &half, err);
     if (r < 0)
         return r;
 
     AUTO(client_config_free) ClientConfig after = {0};
-    AUTO_EDITS Edits word_edits = {&half.layout->doc};
-    edits_set_words(&word_edits, &half.layout->places[entry], &rewrite->command, true);
-    r = edits_apply(&word_edits, &half, entry, &rewrite->command, &env, &after, err);
+    AUTO_SPLICES Splices word_edits = {&half.layout->doc};
+    splices_set_words(&word_edits, &half.layout->places[entry], &rewrite->command, true);
+    r = splices_apply(&word_edits, &half, entry, &rewrite->command, &env, &after, err);
     if (r < 0)
         return r;
 
