@@ -27,7 +27,8 @@ typedef struct Draft {
     const char *entry;
     bool in_file;
 
-    SecretSet typed_secrets; /* those whose type the user gave */
+    SecretSet typed_secrets;    /* those whose type the user gave */
+    SecretSet hostless_secrets; /* those with an empty list of hosts */
     bool isolation_given;
 } Draft;
 

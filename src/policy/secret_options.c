@@ -114,7 +114,11 @@ int apply_secret(Draft *draft, const char *value, Error *err)
 
 static int apply_hosts(Draft *draft, const char *value, Error *err)
 {
-    return add_host(entry_of(draft), value, err);
+    SecretSpec *secret = entry_of(draft);
+    if (strcmp(value, SECRET_NO_HOSTS) != 0)
+        return add_host(secret, value, err);
+    draft->hostless_secrets |= SECRET_BIT(secret - draft->policy->secrets);
+    return 0;
 }
 
 static bool is_place(const char *text)

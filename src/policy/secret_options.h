@@ -5,6 +5,9 @@
 
 /* The keys of one secret in a file. */
 extern const Option SECRET_KEYS[];
+#define SECRET_HOSTS_KEY (&SECRET_KEYS[0])
+/* Its value for an empty list, which says that no host gets the secret yet. */
+#define SECRET_NO_HOSTS "[]"
 
 int apply_secret(Draft *draft, const char *value, Error *err);
 /* Once all is applied: checks each secret, and infers its type. */

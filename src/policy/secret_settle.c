@@ -54,10 +54,6 @@ static bool passes_source_on(const Policy *policy, const SecretSpec *secret)
 static int check_secret(const Policy *policy, const SecretSpec *secret, Error *err)
 {
     const char *name = secret->name;
-    if (secret->hosts.count == 0) {
-        error_record(err, -EINVAL, "the secret %s has no host", name);
-        return error_fix(err, -EINVAL, "Say who may receive it: \"hosts\": [\"api.example.com\"]");
-    }
     if (strlist_get_variable(&policy->env, name)) {
         error_record(err, -EINVAL, "%s is both a secret and under --env", name);
         return error_fix(err, -EINVAL,
@@ -91,6 +87,10 @@ static int settle(Draft *draft, size_t index, Error *err)
     if (secret->from.count == 0 && secret->source != SOURCE_FILE &&
         secret->source != SOURCE_COMMAND)
         strlist_add(&secret->from, secret->name);
+    if (secret->hosts.count == 0 && !(draft->hostless_secrets & SECRET_BIT(index))) {
+        error_record(err, -EINVAL, "the secret %s has no host", secret->name);
+        return error_fix(err, -EINVAL, "Say who may receive it: \"hosts\": [\"api.example.com\"]");
+    }
     return check_secret(draft->policy, secret, err);
 }
 

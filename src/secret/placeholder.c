@@ -237,6 +237,24 @@ static size_t known_prefix_size(const char *value)
     return longest;
 }
 
+bool placeholder_knows_shape(const char *word)
+{
+    enum {
+        MIN_RANDOM_BYTES = 12
+    };
+    if (text_starts_with(word, "eyJ"))
+        return strchr(word, '.') != strrchr(word, '.');
+    size_t prefix_size = known_prefix_size(word);
+    if (prefix_size == 0 || text_starts_with(word, "AKIA") || text_starts_with(word, "ASIA"))
+        return false;
+    /* A name such as key-value-store-server has only short parts. */
+    for (const char *at = word + prefix_size; *at; at++)
+        if (strspn(at, DIGITS LOWER UPPER) >= MIN_RANDOM_BYTES)
+            return prefix_size > strlen("key-") || text_starts_with(word, "gh") ||
+                   strpbrk(at, DIGITS UPPER);
+    return false;
+}
+
 char *placeholder_for_token(const char *seed, const char *value)
 {
     Draft draft = {.seed = seed};

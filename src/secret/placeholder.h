@@ -10,3 +10,5 @@
 char *placeholder_for_token(const char *seed, const char *value);
 /* The same for a value whose only shape is its length. */
 char *placeholder_for_password(const char *seed, size_t size);
+/* Whether `word` starts as a known issuer's tokens do and goes on at random, or is a JWT. */
+bool placeholder_knows_shape(const char *word);
