@@ -1,1 +1,13 @@
-wrap_sources = files()
+wrap_sources = files(
+  'conversion.c',
+  'describe.c',
+  'entry_env.c',
+  'entry_hosts.c',
+  'entry_package.c',
+  'entry_paths.c',
+  'entry_secrets.c',
+  'policy_text.c',
+  'token_scan.c',
+  'trial.c',
+  'variables.c',
+)
