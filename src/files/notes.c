@@ -66,7 +66,7 @@ void notes_free(Notes *notes)
     free(notes);
 }
 
-Sight *notes_find(const Notes *notes, const Sight *parent, const char *name)
+Sight *notes_sight(const Notes *notes, const Sight *parent, const char *name)
 {
     char key[MAX_KEY_BYTES];
     size_t key_size = make_key(key, parent, name);
@@ -83,7 +83,7 @@ static bool spend(Notes *notes, size_t bytes)
 
 Sight *notes_see(Notes *notes, Sight *parent, const char *name, int status, const Glimpse *stamp)
 {
-    Sight *sight = notes_find(notes, parent, name);
+    Sight *sight = notes_sight(notes, parent, name);
     if (sight)
         return sight->status == status && glimpse_equal(&sight->stamp, stamp) ? sight : NULL;
     if (notes->sight_count == NOTES_MAX_SIGHTS || parent->depth > NODES_MAX_DEPTH ||

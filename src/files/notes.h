@@ -88,7 +88,7 @@ Notes *notes_new(void);
 /* Takes NULL. */
 void notes_free(Notes *notes);
 
-Sight *notes_find(const Notes *notes, const Sight *parent, const char *name);
+Sight *notes_sight(const Notes *notes, const Sight *parent, const char *name);
 /* Notes a lookup. NULL if it passes a limit, or went otherwise before. */
 Sight *notes_see(Notes *notes, Sight *parent, const char *name, int status, const Glimpse *stamp);
 /* Notes an answer. False if it passes a limit, or was another before. */

@@ -68,7 +68,7 @@ static bool note_open(Broker *broker, const Request *request, int status)
 /* Python, for one, tries to leave compiled files in a folder that is read-only. */
 static bool note_refusal(Broker *broker, const Request *request, Ask ask, int status)
 {
-    Sight *sight = notes_find(broker->notes, request->node->sight, request->name);
+    Sight *sight = notes_sight(broker->notes, request->node->sight, request->name);
     return status < 0 && sight && note(broker, sight, ask, status, (Span){0});
 }
 
