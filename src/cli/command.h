@@ -23,6 +23,7 @@ extern const Command COMMAND_EXEC;
 extern const Command COMMAND_PREPARE;
 extern const Command COMMAND_APPROVE;
 extern const Command COMMAND_WRAP;
+extern const Command COMMAND_UNWRAP;
 extern const Command COMMAND_SECRET;
 extern const Command COMMAND_POLICIES;
 extern const Command COMMAND_LOG;

@@ -32,6 +32,7 @@ cli_sources = files(
   'stop.c',
   'tools.c',
   'undo.c',
+  'unwrap.c',
   'waiting.c',
   'wrap.c',
   'wrap_plan.c',
