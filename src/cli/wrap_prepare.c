@@ -195,7 +195,8 @@ static int check_variables(const StrList *env, Error *err)
             continue;
         error_record(err, -EPERM, "its variable %.*s would act on fourwalls, outside the sandbox",
                      (int)strcspn(name, "="), name);
-        return error_fix(err, -EPERM, "Move it from the entry to \"env\" in the policy.");
+        return error_fix(err, -EPERM,
+                         "Take it out of the entry. If you trust it, add: --no-prepare");
     }
     return 0;
 }

@@ -1,6 +1,7 @@
 /* The text of an entry's policy. What comes from the entry stands only in JSON strings. */
 #include "base/alloc.h"
 #include "base/jspan.h"
+#include "base/places.h"
 #include "base/sha256.h"
 #include "base/text.h"
 #include "policy/docker_mount.h"
@@ -175,6 +176,29 @@ static void add_shipped_rest(const WrapDraft *draft, Buf *out)
     }
 }
 
+/* Whether the client's own working folder could mean anything to the server. */
+static bool follows_client(const WrapDraft *draft)
+{
+    bool follows = draft->is_docker || draft->entry->cwd;
+    for (size_t i = 0; i < draft->grant_count; i++)
+        follows |= !draft->grants[i].path;
+    return follows;
+}
+
+/* The folder is part of a snapshot's key, and clients start their servers wherever they are. */
+static void add_folder(const WrapDraft *draft, Buf *out)
+{
+    AUTO_FREE char *home = NULL;
+    Error no_home;
+    if (draft->needs_base ? variables_in(draft->scope.syntax, draft->entry->cwd ?: "")
+                          : follows_client(draft) || place_home(&home, &no_home) < 0)
+        return;
+    buf_add_text(out, "  // Where it starts, wherever the client is. This grants nothing.\n"
+                      "  \"cwd\": ");
+    add_string(out, draft->base ?: home);
+    buf_add_text(out, ",\n");
+}
+
 static void add_head(const WrapDraft *draft, Buf *out)
 {
     buf_add_text(out, "// For the server ");
@@ -192,11 +216,7 @@ static void add_head(const WrapDraft *draft, Buf *out)
                       "  \"command\": ");
     add_list(out, &command);
     buf_add_text(out, ",\n");
-    if (draft->needs_base && !variables_in(draft->scope.syntax, draft->entry->cwd ?: "")) {
-        buf_add_text(out, "  \"cwd\": ");
-        add_string(out, draft->base);
-        buf_add_text(out, ",\n");
-    }
+    add_folder(draft, out);
 }
 
 static char *mark_for(Span body)
