@@ -1,1 +1,15 @@
-learn_sources = files()
+learn_sources = files(
+  'baseline.c',
+  'calls.c',
+  'folders.c',
+  'lesson.c',
+  'marks.c',
+  'narrow.c',
+  'ordered.c',
+  'page.c',
+  'pattern.c',
+  'proposal.c',
+  'requests.c',
+  'ruleset.c',
+  'settings.c',
+)
