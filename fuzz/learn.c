@@ -26,7 +26,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     REQUIRE(chdir(home) == 0);
     const uint8_t *end = size > 0 ? memchr(data, '\n', size) : NULL;
     Dice dice = {data, end ? (size_t)(end - data) : size};
-    AUTO_FREE char *extra = end ? xstrndup((const char *)end + 1, size - dice.size - 1) : xstrdup("");
+    AUTO_FREE char *extra =
+        end ? xstrndup((const char *)end + 1, size - dice.size - 1) : xstrdup("");
     check_session(&dice, extra);
     REQUIRE(fchdir(before) == 0);
     return 0;

@@ -26,20 +26,21 @@ enum {
 };
 
 static const char *const CHECK_WORDS[] = {
-    "repos", "acme",  "site",  "7",     "12345",  "67890", "a/b",   "a b",       "*",
-    "**",    "{o}",   "{p...}", "x?y",  "..",     "a.",    "",      "\"],//",    "\n\"*\",",
-    "*/",    "\x1b[2J", "\u202e", "\\", "%2F",    "a;b",   "é",     "[redacted]", "site.json",
+    "repos", "acme",    "site",   "7",   "12345", "67890", "a/b", "a b",        "*",
+    "**",    "{o}",     "{p...}", "x?y", "..",    "a.",    "",    "\"],//",     "\n\"*\",",
+    "*/",    "\x1b[2J", "\u202e", "\\",  "%2F",   "a;b",   "é",   "[redacted]", "site.json",
 };
 static const char *const CHECK_TOOLS[] = {"get", "put", "other", "*", "a\"\n\x1b\u202e", "GET"};
 static const char *const CHECK_HOSTS[] = {"a.test", "a.test", "b.test", "x.c.test", "10.0.0.1"};
 static const char *const CHECK_METHODS[] = {"GET", "GET", "POST", "DELETE", "get"};
 static const char *const CHECK_PATHS[] = {
-    "d",        "d/f",      "d/a/f",       "d/a/b/f",   "d/ro/f", "d/a/.git/hooks/f",
-    "d/.ssh/k", "d/new/f",  "d/link/f",    "e/f",       "e/in/f", "d/\"\n\x1b/f",
+    "d",        "d/f",     "d/a/f",    "d/a/b/f", "d/ro/f", "d/a/.git/hooks/f",
+    "d/.ssh/k", "d/new/f", "d/link/f", "e/f",     "e/in/f", "d/\"\n\x1b/f",
 };
 static const char *const CHECK_POLICIES[] = {
     "'allow':['*'],'write':['d'],'read':['d/ro','e']",
-    "'allow':['a.test','GET *.c.test/*/**'],'deny':['DELETE a.test','a.test/acme/**'],'stage':['d']",
+    "'allow':['a.test','GET *.c.test/*/**'],'deny':['DELETE "
+    "a.test','a.test/acme/**'],'stage':['d']",
     "'allow':['GET a.test/repos/*/*','b.test/*/**?k=7','tcp://b.test:443'],'read':['d']",
     "'allow':['b.test/repos/**'],'read':['e'],'write':['e/in','d'],'stage':['d/a'],'tools':{"
     "'get':{'allow':['GET a.test/repos/{o}/**','a.test/{p...}?k={o}'],'secrets':['K'],'ask':true},"
@@ -69,7 +70,8 @@ static inline unsigned roll(Dice *dice)
 
 static inline void check_make_folders(void)
 {
-    static const char *const FOLDERS[] = {"d/a/b", "d/ro", "d/a/.git/hooks", "d/.ssh", "e/in", "d/\"\n\x1b"};
+    static const char *const FOLDERS[] = {"d/a/b",  "d/ro", "d/a/.git/hooks",
+                                          "d/.ssh", "e/in", "d/\"\n\x1b"};
     for (size_t i = 0; i < COUNT_OF(FOLDERS); i++)
         HOLDS(folder_make(AT_FDCWD, FOLDERS[i], 0700) == 0, FOLDERS[i]);
     HOLDS(symlink("../e", "d/link") == 0, "the link");
@@ -106,7 +108,8 @@ static inline void check_feed(Lesson *lesson, const char *fields)
 static inline Lesson *check_begin(const Policy *policy)
 {
     AUTO_BUF Buf line = {0};
-    buf_add_text(&line, "{\"v\":1,\"event\":\"start\",\"name\":\"x\",\"command\":[\"x\"],\"policy\":");
+    buf_add_text(&line,
+                 "{\"v\":1,\"event\":\"start\",\"name\":\"x\",\"command\":[\"x\"],\"policy\":");
     policy_describe(policy, &line);
     buf_add_byte(&line, '}');
     Entry entry;
@@ -143,7 +146,8 @@ static inline bool check_allows(const Policy *policy, const Probe *probe)
 {
     const ToolRule *tool = rule_of(policy, probe->tool);
     return offers(policy, probe->tool) && !some_rule(&policy->deny, probe, true) &&
-           (some_rule(&policy->allow, probe, false) || (tool && some_rule(&tool->allow, probe, false)));
+           (some_rule(&policy->allow, probe, false) ||
+            (tool && some_rule(&tool->allow, probe, false)));
 }
 
 /* Whether the one secret would be added. */
@@ -176,8 +180,9 @@ static inline int check_access(const Policy *policy, const char *path)
 static inline void add_word(Dice *dice, const StrList *arguments, Buf *out)
 {
     unsigned how = roll(dice);
-    const char *word = how & 1 ? arguments->items[roll(dice) % arguments->count] + 2
-                       : how & 2 ? CHECK_WORDS[roll(dice) % 6] : PICK(dice, CHECK_WORDS);
+    const char *word = how & 1   ? arguments->items[roll(dice) % arguments->count] + 2
+                       : how & 2 ? CHECK_WORDS[roll(dice) % 6]
+                                 : PICK(dice, CHECK_WORDS);
     if (how & 12)
         percent_encode(out, span_of(word));
     else
@@ -186,7 +191,8 @@ static inline void add_word(Dice *dice, const StrList *arguments, Buf *out)
 
 static inline Probe make_probe(Dice *dice)
 {
-    Probe probe = {.tool = roll(dice) % 8 ? CHECK_TOOLS[roll(dice) % (roll(dice) % 2 ? 2 : 6)] : NULL};
+    Probe probe = {.tool =
+                       roll(dice) % 8 ? CHECK_TOOLS[roll(dice) % (roll(dice) % 2 ? 2 : 6)] : NULL};
     for (const char *name = "orp"; *name; name++)
         strlist_take(&probe.arguments, xasprintf("%c=%s", *name, PICK(dice, CHECK_WORDS)));
     Buf target = {0};
@@ -229,7 +235,8 @@ static inline void feed_call(Lesson *lesson, const Policy *policy, const Probe *
     check_feed(lesson, line.data);
 }
 
-/* With `lies`, the record says that it was allowed, and had the secret, whatever the policy says. */
+/* With `lies`, the record says that it was allowed, and had the secret, whatever the policy says.
+ */
 static inline void feed_probe(Lesson *lesson, const Policy *policy, const Probe *probe, bool lies)
 {
     if (probe->tool)
@@ -275,7 +282,8 @@ static inline void check_is_plain(const Buf *text)
     }
 }
 
-static inline void check_within(const Policy *learned, const Policy *policy, const Probe *probe, const char *text)
+static inline void check_within(const Policy *learned, const Policy *policy, const Probe *probe,
+                                const char *text)
 {
     HOLDS(!offers(learned, probe->tool) || offers(policy, probe->tool), text);
     if (!check_allows(learned, probe))
@@ -284,11 +292,14 @@ static inline void check_within(const Policy *learned, const Policy *policy, con
     HOLDS(!gets_secret(learned, probe) || gets_secret(policy, probe), text);
     const ToolRule *before = rule_of(policy, probe->tool), *after = rule_of(learned, probe->tool);
     HOLDS(!before || (after->ask == before->ask && after->max_requests == before->max_requests &&
-                      after->argument_count == before->argument_count), text);
+                      after->argument_count == before->argument_count),
+          text);
 }
 
-/* The same request with one word exchanged, in the arguments too: what a rule with braces allows. */
-static inline void check_neighbours(const Policy *learned, const Policy *policy, const Probe *probe, const char *text)
+/* The same request with one word exchanged, in the arguments too: what a rule with braces allows.
+ */
+static inline void check_neighbours(const Policy *learned, const Policy *policy, const Probe *probe,
+                                    const char *text)
 {
     for (size_t i = 0; i < 3 * COUNT_OF(CHECK_WORDS); i++) {
         const char *old = probe->arguments.items[i % 3];
@@ -302,7 +313,8 @@ static inline void check_neighbours(const Policy *learned, const Policy *policy,
         AUTO_FREE char *target = xasprintf("%.*s%s%s", (int)(at - probe->target), probe->target,
                                            buf_span(&to).data, at + from.size);
         AUTO_FREE char *argument = xasprintf("%c=%s", old[0], CHECK_WORDS[i / 3]);
-        char *arguments[4] = {probe->arguments.items[0], probe->arguments.items[1], probe->arguments.items[2]};
+        char *arguments[4] = {probe->arguments.items[0], probe->arguments.items[1],
+                              probe->arguments.items[2]};
         arguments[i % 3] = argument;
         Probe other = {probe->tool, {arguments, 3}, probe->request};
         other.request.target = target;
@@ -313,8 +325,9 @@ static inline void check_neighbours(const Policy *learned, const Policy *policy,
 /* `extra` is a further line of the record, without its braces. Returns how many requests passed. */
 static inline size_t check_session(Dice *dice, const char *extra)
 {
-    AUTO_FREE char *text = requote(xasprintf("{'command':['x'],'secrets':{'K':{'hosts':['a.test','*.c.test']}},%s}",
-                                             PICK(dice, CHECK_POLICIES)));
+    AUTO_FREE char *text =
+        requote(xasprintf("{'command':['x'],'secrets':{'K':{'hosts':['a.test','*.c.test']}},%s}",
+                          PICK(dice, CHECK_POLICIES)));
     AUTO_POLICY Policy policy = {0};
     check_load(text, &policy);
     AUTO_LESSON Lesson *lesson = check_begin(&policy);
@@ -331,7 +344,8 @@ static inline size_t check_session(Dice *dice, const char *extra)
         if (i % 3 > 0)
             feed_probe(lesson, &policy, &probes[i], roll(dice) % 8 == 1);
     }
-    check_feed(lesson, "\"event\":\"call\",\"call\":1,\"method\":\"tools/call\",\"tool\":\"get\",\"arguments\":{\"o\":\"acme\"}");
+    check_feed(lesson, "\"event\":\"call\",\"call\":1,\"method\":\"tools/"
+                       "call\",\"tool\":\"get\",\"arguments\":{\"o\":\"acme\"}");
     check_feed(lesson, extra);
 
     AUTO_PROPOSAL Proposal proposal = {0};
@@ -343,7 +357,9 @@ static inline size_t check_session(Dice *dice, const char *extra)
     check_is_plain(&proposal.json);
     HOLDS(jspan_check(buf_span(&proposal.json), &(Span){0}, &err) == 0, proposal.json.data);
     check_load(shown, &learned);
-    HOLDS(learned.memory_bytes == policy.memory_bytes && learned.rules.bind.count == policy.rules.bind.count, shown);
+    HOLDS(learned.memory_bytes == policy.memory_bytes &&
+              learned.rules.bind.count == policy.rules.bind.count,
+          shown);
     for (size_t i = 0; i < paths.count; i++) {
         int access = check_access(&learned, paths.items[i]);
         HOLDS(access >= needed[i] && access <= check_access(&policy, paths.items[i]), shown);
@@ -353,7 +369,8 @@ static inline size_t check_session(Dice *dice, const char *extra)
         check_within(&learned, &policy, probe, shown);
         if (check_allows(&learned, probe))
             check_neighbours(&learned, &policy, probe, shown);
-        if ((probe - probes) % 3 > 0 && check_allows(&policy, probe) && (!probe->tool || probe->tool[0] != '*')) {
+        if ((probe - probes) % 3 > 0 && check_allows(&policy, probe) &&
+            (!probe->tool || probe->tool[0] != '*')) {
             HOLDS(check_allows(&learned, probe), xasprintf("%s\n%s", probe->target, shown));
             HOLDS(gets_secret(&learned, probe) == gets_secret(&policy, probe), shown);
             passed++;

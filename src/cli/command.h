@@ -32,6 +32,7 @@ extern const Command COMMAND_LOG_REPORT;
 extern const Command COMMAND_LOG_EXPORT;
 extern const Command COMMAND_LOG_ERASE;
 extern const Command COMMAND_LOG_KEY;
+extern const Command COMMAND_LEARN;
 extern const Command COMMAND_CHANGES;
 extern const Command COMMAND_APPLY;
 extern const Command COMMAND_DISCARD;

@@ -55,7 +55,8 @@ static int begin(Study *study, Error *err)
             return r < 0 ? r : 0;
     }
     int r = error_set(err, -ENOENT, "there is nothing to learn from: %s",
-                      sessions->count > 0 ? "the record is erased or empty" : "no session is on record");
+                      sessions->count > 0 ? "the record is erased or empty"
+                                          : "no session is on record");
     return error_fix(err, r, "Run the server, use the tools that you need, and try again.");
 }
 
@@ -76,7 +77,8 @@ static void tell_verdict(Study *study, const char *session, const Verdict *verdi
 
 static int refuse_other_server(const Study *study, const Scan *scan, Error *err)
 {
-    int r = error_usage(err, -EINVAL, "the sessions are of several servers, such as \"%.100s\" and \"%.100s\"",
+    int r = error_usage(err, -EINVAL,
+                        "the sessions are of several servers, such as \"%.100s\" and \"%.100s\"",
                         scan->server, study->server);
     return error_fix(err, r, "A policy is for one server. Choose it with --server NAME.");
 }
@@ -120,9 +122,10 @@ static int write_new_file(const char *path, Span text, Error *err)
 
 static int propose(Study *study, const Arguments *arguments, Error *err)
 {
-    AUTO_FREE char *source = study->session_count > 1
-                                 ? xasprintf("%zu sessions, up to %s.", study->session_count, study->latest)
-                                 : xasprintf("the session %s.", study->latest);
+    AUTO_FREE char *source =
+        study->session_count > 1
+            ? xasprintf("%zu sessions, up to %s.", study->session_count, study->latest)
+            : xasprintf("the session %s.", study->latest);
     AUTO_PROPOSAL Proposal proposal = {0};
     int r = lesson_propose(study->lesson, source, &proposal, err);
     if (r < 0)

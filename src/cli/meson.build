@@ -16,6 +16,7 @@ cli_sources = files(
   'guide.c',
   'help.c',
   'homes.c',
+  'learn.c',
   'log.c',
   'log_erase.c',
   'log_export.c',

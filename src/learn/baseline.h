@@ -1,4 +1,5 @@
-/* The policy that a session ran under, from its `start`. Nothing that is proposed goes beyond it. */
+/* The policy that a session ran under, from its `start`. Nothing that is proposed goes beyond it.
+ */
 #pragma once
 #include "learn/ordered.h"
 #include "policy/rule.h"

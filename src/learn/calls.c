@@ -73,7 +73,8 @@ static void read_arguments(Span object, OpenCall *call)
     AUTO_STRLIST StrList keys = {0};
     Span values[MAX_ARGUMENTS];
     Span key, value;
-    for (size_t at = 0; keys.count < MAX_ARGUMENTS && jspan_next_member(object, &at, &key, &value);) {
+    for (size_t at = 0;
+         keys.count < MAX_ARGUMENTS && jspan_next_member(object, &at, &key, &value);) {
         values[keys.count] = value;
         strlist_take(&keys, learn_text(key) ?: xstrdup(""));
     }
@@ -144,7 +145,8 @@ void lesson_take_call(Lesson *lesson, const Entry *entry)
     else if (!take_permit(lesson, method))
         return;
     lesson->unnamed_calls += !actor;
-    if (!actor || ordered_get(&lesson->calls, key) || ordered_count(&lesson->calls) == LEARN_MAX_OPEN)
+    if (!actor || ordered_get(&lesson->calls, key) ||
+        ordered_count(&lesson->calls) == LEARN_MAX_OPEN)
         return;
     OpenCall *call = NEW(OpenCall);
     ordered_add(&lesson->calls, key, call);

@@ -42,7 +42,8 @@ void folders_begin(Folders *folders, Span start)
     Span policy = jspan_member(start, "policy");
     for (GrantKind kind = GRANT_READ; kind <= GRANT_WRITE; kind++) {
         Span list = jspan_member(policy, grant_kind_name(kind)), item;
-        for (size_t at = 0; folders->count < POLICY_MAX_PATHS && jspan_next_item(list, &at, &item);) {
+        for (size_t at = 0;
+             folders->count < POLICY_MAX_PATHS && jspan_next_item(list, &at, &item);) {
             char *path = folders_read_path(item);
             if (path)
                 *ARRAY_PUSH(folders->grants, folders->count) =
@@ -149,7 +150,8 @@ void folders_take(Folders *folders, const Entry *entry, Marks marks)
     if (!path)
         return;
     if (folders_op_writes(entry->op)) {
-        AUTO_FREE char *to = jspan_is_string(entry->op, "symlink") ? NULL : folders_read_path(entry->to);
+        AUTO_FREE char *to =
+            jspan_is_string(entry->op, "symlink") ? NULL : folders_read_path(entry->to);
         take_write(folders, path, to,
                    marks | (jspan_is_string(entry->op, "remove") ? MARK_BIT(MARK_DELETE) : 0));
         if (to)
@@ -159,7 +161,8 @@ void folders_take(Folders *folders, const Entry *entry, Marks marks)
     UsedGrant *grant = folders_grant_for(folders, path);
     if (!grant)
         return;
-    AUTO_FREE char *folder = jspan_is_string(entry->op, "list") ? xstrdup(path) : folder_of(grant, path);
+    AUTO_FREE char *folder =
+        jspan_is_string(entry->op, "list") ? xstrdup(path) : folder_of(grant, path);
     add_part(&grant->read, folder);
     grant->read_marks |= marks;
 }

@@ -6,7 +6,8 @@
 
 static const MarkText TEXTS[MARK_COUNT] = {
     [MARK_DENIED] = {"denied", "denied", "the session was refused this. Uncomment to allow it"},
-    [MARK_FORBIDDEN] = {"denied", "on-purpose", "the policy refuses this on purpose, and still does"},
+    [MARK_FORBIDDEN] = {"denied", "on-purpose",
+                        "the policy refuses this on purpose, and still does"},
     [MARK_OUTSIDE] = {"outside", "outside-call", "it happened outside any tool call"},
     [MARK_PRIVATE] = {"danger", "private-address", "this machine, or a private network"},
     [MARK_METADATA] = {"danger", "metadata", "a cloud's metadata service hands out credentials"},
@@ -38,17 +39,28 @@ static const MarkText TEXTS[MARK_COUNT] = {
 };
 
 static const char *const DROP_SITES[] = {
-    "0x0.st",          "beeceptor.com",  "bore.pub",           "burpcollaborator.net",
-    "catbox.moe",      "devtunnels.ms",  "dpaste.com",         "dpaste.org",
-    "file.io",         "gist.github.com", "gofile.io",         "hastebin.com",
-    "interact.sh",     "ix.io",          "lhr.life",           "loca.lt",
-    "localhost.run",   "localtunnel.me", "ngrok-free.app",     "ngrok-free.dev",
-    "ngrok.app",       "ngrok.dev",      "ngrok.io",           "oast.fun",
-    "oast.live",       "oast.me",        "oast.online",        "oast.pro",
-    "oast.site",       "oastify.com",    "paste.ee",           "paste.rs",
-    "pastebin.com",    "pinggy.link",    "pipedream.net",      "rentry.co",
-    "requestbin.com",  "requestcatcher.com", "serveo.net",     "termbin.com",
-    "transfer.sh",     "trycloudflare.com", "webhook.site",    NULL,
+    "0x0.st",         "beeceptor.com",
+    "bore.pub",       "burpcollaborator.net",
+    "catbox.moe",     "devtunnels.ms",
+    "dpaste.com",     "dpaste.org",
+    "file.io",        "gist.github.com",
+    "gofile.io",      "hastebin.com",
+    "interact.sh",    "ix.io",
+    "lhr.life",       "loca.lt",
+    "localhost.run",  "localtunnel.me",
+    "ngrok-free.app", "ngrok-free.dev",
+    "ngrok.app",      "ngrok.dev",
+    "ngrok.io",       "oast.fun",
+    "oast.live",      "oast.me",
+    "oast.online",    "oast.pro",
+    "oast.site",      "oastify.com",
+    "paste.ee",       "paste.rs",
+    "pastebin.com",   "pinggy.link",
+    "pipedream.net",  "rentry.co",
+    "requestbin.com", "requestcatcher.com",
+    "serveo.net",     "termbin.com",
+    "transfer.sh",    "trycloudflare.com",
+    "webhook.site",   NULL,
 };
 
 static const char *const METADATA_HOSTS[] = {
@@ -56,7 +68,8 @@ static const char *const METADATA_HOSTS[] = {
     "fd00:ec2::254",   "metadata.goog", "metadata.google.internal", NULL,
 };
 
-static const char *const PRIVATE_DOMAINS[] = {"localhost", "local", "internal", "lan", "home.arpa", NULL};
+static const char *const PRIVATE_DOMAINS[] = {"localhost", "local",     "internal",
+                                              "lan",       "home.arpa", NULL};
 
 const MarkText *mark_text(Mark mark)
 {

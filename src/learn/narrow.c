@@ -52,7 +52,8 @@ static char *descend(const char *root, const char *wanted)
         size_t size = strlen(reached) + 1;
         AUTO_FREE char *next = xstrndup(wanted, size + strcspn(wanted + size, "/"));
         struct stat st;
-        if (!is_utf8(next) || bars_within(root, next) || lstat(next, &st) < 0 || !S_ISDIR(st.st_mode))
+        if (!is_utf8(next) || bars_within(root, next) || lstat(next, &st) < 0 ||
+            !S_ISDIR(st.st_mode))
             break;
         next = MOVE_VALUE(reached, next);
     }
@@ -66,8 +67,8 @@ static bool has_special_link(const char *root, const char *folder, size_t level,
     bool found = false;
     for (const struct dirent *item; listing && !found && (item = readdir(listing));) {
         const char *name = item->d_name;
-        if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0 || strcmp(name, "node_modules") == 0 ||
-            strcmp(name, "objects") == 0)
+        if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0 ||
+            strcmp(name, "node_modules") == 0 || strcmp(name, "objects") == 0)
             continue;
         AUTO_FREE char *path = path_join(folder, name);
         struct stat st;
@@ -85,14 +86,16 @@ static bool has_special_link(const char *root, const char *folder, size_t level,
     return found;
 }
 
-static void add_line(FolderLines *lines, GrantKind kind, const char *path, Marks marks, bool is_granted)
+static void add_line(FolderLines *lines, GrantKind kind, const char *path, Marks marks,
+                     bool is_granted)
 {
     *ARRAY_PUSH(lines->items, lines->count) =
         (FolderLine){kind, xstrdup(path), marks | marks_of_path(path), is_granted};
 }
 
 /* Passes over a folder that a line from `first` on holds already. */
-static void add_unless_held(FolderLines *lines, size_t first, GrantKind kind, const char *path, Marks marks)
+static void add_unless_held(FolderLines *lines, size_t first, GrantKind kind, const char *path,
+                            Marks marks)
 {
     for (size_t i = first; i < lines->count; i++)
         if (path_beneath(lines->items[i].path, path))
@@ -105,7 +108,8 @@ static int compare_paths(const void *a, const void *b)
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-static void add_parts(FolderLines *lines, size_t first, const UsedGrant *grant, GrantKind kind, bool whole)
+static void add_parts(FolderLines *lines, size_t first, const UsedGrant *grant, GrantKind kind,
+                      bool whole)
 {
     AUTO_STRLIST StrList folders = {0};
     STRLIST_FOREACH (part, kind == GRANT_READ ? &grant->read : &grant->written)
@@ -151,7 +155,8 @@ static bool is_in_written(const Folders *folders, const UsedGrant *grant)
 }
 
 /* What the command names, and where it starts, must be there too. */
-static void add_named(const Folders *folders, const UsedGrant *grant, size_t first, FolderLines *lines)
+static void add_named(const Folders *folders, const UsedGrant *grant, size_t first,
+                      FolderLines *lines)
 {
     for (size_t i = 0, added = 0; i <= folders->named.count && added == 0; i++) {
         const char *word = i < folders->named.count ? folders->named.items[i] : ".";
@@ -161,7 +166,8 @@ static void add_named(const Folders *folders, const UsedGrant *grant, size_t fir
         /* A folder on the way to a grant exists in the guest. */
         bool exists = false;
         for (size_t j = first; j < lines->count; j++)
-            exists |= path_beneath(path, lines->items[j].path) || path_beneath(lines->items[j].path, path);
+            exists |= path_beneath(path, lines->items[j].path) ||
+                      path_beneath(lines->items[j].path, path);
         if (!exists) {
             add_unless_held(lines, first, GRANT_READ, grant->path, MARK_BIT(MARK_MUST_EXIST));
             added++;
@@ -173,7 +179,8 @@ static void narrow(const Folders *folders, const UsedGrant *grant, FolderLines *
 {
     AUTO_FREE char *real = realpath(grant->path, NULL);
     if (grant->is_mounted || !real || strcmp(real, grant->path) != 0 || !is_utf8(real)) {
-        add_line(lines, grant->kind, grant->path, MARK_BIT(grant->is_mounted ? MARK_MOUNTED : MARK_GONE), false);
+        add_line(lines, grant->kind, grant->path,
+                 MARK_BIT(grant->is_mounted ? MARK_MOUNTED : MARK_GONE), false);
         return;
     }
     size_t first = lines->count;

@@ -60,9 +60,11 @@ void page_close(Page *page, char bracket)
 {
     Buf *text = &page->text;
     page->depth--;
-    /* An empty one stays on its line. A comment may end in a bracket too, so it must be the last. */
+    /* An empty one stays on its line. A comment may end in a bracket too, so it must be the last.
+     */
     const char *line = memrchr(text->data, '\n', text->size - 1) ?: text->data;
-    if (text->data[text->size - 2] == (bracket == '}' ? '{' : '[') && line[strspn(line, "\n ")] == '"')
+    if (text->data[text->size - 2] == (bracket == '}' ? '{' : '[') &&
+        line[strspn(line, "\n ")] == '"')
         buf_truncate(text, text->size - 1);
     else
         begin_line(page, "", NULL);

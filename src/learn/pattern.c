@@ -153,8 +153,8 @@ static Match match_in_path(const Maker *maker, const char *at, bool may_span)
         if (size == 0 || !can_fill_slot(value) || (spans && !may_span))
             continue;
         bool is_whole = at[-1] == '/' && ends_segment(at[size]);
-        if (!is_whole && (!may_span || strlen(value) < MIN_TELLING_BYTES ||
-                          isalnum((unsigned char)at[size])))
+        if (!is_whole &&
+            (!may_span || strlen(value) < MIN_TELLING_BYTES || isalnum((unsigned char)at[size])))
             continue;
         /* A file at the top of a tree has no slash, but the next one will. */
         spans |= may_span && is_whole && !at[size] && is_path_name(name);
@@ -234,7 +234,8 @@ static void put_path(Maker *maker, const char *outer, const char *at)
         Span segment = {outer + 1, strcspn(outer + 1, "/")};
         outer = segment.data + segment.size;
         put(maker, span_of("/"));
-        ends_open = memchr(segment.data, '*', segment.size) || memchr(segment.data, '{', segment.size);
+        ends_open =
+            memchr(segment.data, '*', segment.size) || memchr(segment.data, '{', segment.size);
         if (span_equal(segment, span_of("*"))) {
             at = put_segment(maker, at + 1, false);
         } else {
@@ -344,7 +345,8 @@ char *pattern_keep_target(const NetRequest *request, const char *outer)
 static Pattern attempt(const PatternSource *source, bool with_arguments)
 {
     static const StrList NONE;
-    AUTO(maker_free) Maker maker = {
+    AUTO(maker_free)
+    Maker maker = {
         .source = source,
         .arguments = with_arguments && source->arguments ? source->arguments : &NONE,
     };

@@ -149,23 +149,30 @@ static void add_warnings(Lesson *lesson)
         lesson_warn(lesson, "The record does not hold the patterns for redaction. Add any that "
                             "were in the policy as \"redact-pattern\".");
     if (lesson->unexplained > 0)
-        lesson_warn(lesson, "Requests left out, since the latest session's policy has no rule for them: %zu.",
-                    lesson->unexplained);
+        lesson_warn(
+            lesson,
+            "Requests left out, since the latest session's policy has no rule for them: %zu.",
+            lesson->unexplained);
     if (lesson->budget.left_out > 0)
-        lesson_warn(lesson, "Requests left out, since a policy file has no room for more rules: %zu.",
+        lesson_warn(lesson,
+                    "Requests left out, since a policy file has no room for more rules: %zu.",
                     lesson->budget.left_out);
     if (lesson->unnamed_calls > 0)
-        lesson_warn(lesson, "Calls left out, since the policy hides their tool or cannot name it: %zu.",
+        lesson_warn(lesson,
+                    "Calls left out, since the policy hides their tool or cannot name it: %zu.",
                     lesson->unnamed_calls);
     if (lesson->unlisted_denials > 0)
-        lesson_warn(lesson, "Denials that are not listed: %zu. To see them, run: fourwalls log --denied",
+        lesson_warn(lesson,
+                    "Denials that are not listed: %zu. To see them, run: fourwalls log --denied",
                     lesson->unlisted_denials);
 }
 
 static void write_policy(Lesson *lesson, const char *source, Page *page)
 {
     page_comment(page, "Proposed by fourwalls learn from ", source);
-    page_comment(page, "", "It allows what the server did, which may not be what it should do. Read it first.");
+    page_comment(
+        page, "",
+        "It allows what the server did, which may not be what it should do. Read it first.");
     STRLIST_FOREACH (warning, &lesson->warnings)
         page_comment(page, "WARNING: ", warning);
     page_open(page, NULL, '{');
@@ -213,7 +220,8 @@ int lesson_propose(Lesson *lesson, const char *source, Proposal *proposal, Error
         r = jsonc_read(buf_span(&page.text), &plain, &policy, err);
     if (r < 0) {
         error_prefix(err, "the proposal would be no valid policy");
-        return error_fix(err, r, "Check the record with fourwalls log verify, or learn from a shorter session.");
+        return error_fix(
+            err, r, "Check the record with fourwalls log verify, or learn from a shorter session.");
     }
     write_json(lesson, &page, policy, &proposal->json);
     proposal->text = MOVE_VALUE(page.text, (Buf){0});

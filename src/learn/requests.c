@@ -55,7 +55,8 @@ static bool read_request(const Lesson *lesson, const Entry *entry, Seen *seen)
     uint64_t port = entry_number(entry->port);
     if (!host || port == 0 || port > UINT16_MAX)
         return false;
-    AUTO_FREE char *where = xasprintf(strchr(host, ':') ? "[%s]:%u" : "%s:%u", host, (unsigned)port);
+    AUTO_FREE char *where =
+        xasprintf(strchr(host, ':') ? "[%s]:%u" : "%s:%u", host, (unsigned)port);
     HostPattern pattern;
     Error ignored;
     if (host_pattern_parse(span_of(where), &pattern, &ignored) < 0 || pattern.kind != HOSTS_ONE)
@@ -100,7 +101,8 @@ static Marks marks_of(const Lesson *lesson, const Seen *seen, const OpenCall *ca
 }
 
 /* With `whole`, only a rule for a whole host counts. */
-static const char *find_in(const BaseRules *rules, const Seen *seen, const OpenCall *call, bool whole)
+static const char *find_in(const BaseRules *rules, const Seen *seen, const OpenCall *call,
+                           bool whole)
 {
     const char *found = NULL;
     for (size_t i = 0; i < rules->rules.count; i++) {
@@ -115,7 +117,8 @@ static const char *find_in(const BaseRules *rules, const Seen *seen, const OpenC
     return whole ? NULL : found;
 }
 
-static const char *find_outer(const Lesson *lesson, const Seen *seen, const OpenCall *call, bool whole)
+static const char *find_outer(const Lesson *lesson, const Seen *seen, const OpenCall *call,
+                              bool whole)
 {
     const BaseTool *tool = call->actor->base;
     const char *own = tool ? find_in(&tool->allow, seen, call, whole) : NULL;
@@ -277,7 +280,8 @@ static void take_secrets(Lesson *lesson, const Seen *seen, Actor *actor)
         if (!secret ||
             (secret->is_for_tools && !(actor->base && strlist_has(&actor->base->secrets, name))))
             continue;
-        if (add_secret_host(lesson, secret, &seen->request.to) && !strlist_has(&actor->secrets, name))
+        if (add_secret_host(lesson, secret, &seen->request.to) &&
+            !strlist_has(&actor->secrets, name))
             strlist_add(&actor->secrets, name);
     }
 }
@@ -316,7 +320,8 @@ static bool is_forbidden(const Lesson *lesson, const Seen *seen)
            (strstr(reason, " deny rule ") || text_starts_with(reason, "this call of the tool"));
 }
 
-static char *rule_for_denied(const Lesson *lesson, const Seen *seen, const OpenCall *call, Marks *marks)
+static char *rule_for_denied(const Lesson *lesson, const Seen *seen, const OpenCall *call,
+                             Marks *marks)
 {
     NetRequest request = seen->request;
     if (seen->method) {

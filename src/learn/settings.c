@@ -67,7 +67,8 @@ static void write_image(Span policy, Page *page)
     AUTO_FREE char *image = learn_text(jspan_member(policy, "image"));
     /* That prefix is our own, for a path that was given without one. */
     if (image)
-        page_text(page, "image", image + (text_starts_with(image, "archive:") ? strlen("archive:") : 0));
+        page_text(page, "image",
+                  image + (text_starts_with(image, "archive:") ? strlen("archive:") : 0));
     page_member(page, "entrypoint", jspan_member(policy, "entrypoint"));
     page_member(page, "user", jspan_member(policy, "user"));
 }
@@ -112,7 +113,8 @@ static void write_sizes(Span policy, Page *page)
 static void write_timeout(Span value, Page *page)
 {
     uint64_t ms = entry_number(value);
-    AUTO_FREE char *text = ms % 1000 ? xasprintf("%" PRIu64 "ms", ms) : xasprintf("%" PRIu64 "s", ms / 1000);
+    AUTO_FREE char *text =
+        ms % 1000 ? xasprintf("%" PRIu64 "ms", ms) : xasprintf("%" PRIu64 "s", ms / 1000);
     page_text(page, "timeout", ms ? text : "none");
 }
 

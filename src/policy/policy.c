@@ -227,6 +227,20 @@ static void describe_network(const Policy *policy, Buf *out)
     buf_add_byte(out, '}');
 }
 
+/* Which of them a policy can name without a value, and get the same. */
+static void describe_passed_variables(const Policy *policy, Buf *out)
+{
+    AUTO_STRLIST StrList names = {0};
+    STRLIST_FOREACH (variable, &policy->env) {
+        AUTO_FREE char *name = xstrndup(variable, strcspn(variable, "="));
+        const char *own = getenv(name);
+        if (own && strcmp(own, variable + strlen(name) + 1) == 0)
+            strlist_add(&names, name);
+    }
+    if (names.count > 0)
+        describe_list(out, "env_passed", &names);
+}
+
 void policy_describe(const Policy *policy, Buf *out)
 {
     buf_add_text(out, "{\"read\":[");
@@ -242,6 +256,7 @@ void policy_describe(const Policy *policy, Buf *out)
     STRLIST_FOREACH (variable, &policy->env)
         describe_item(out, (Span){variable, strcspn(variable, "=")});
     buf_add_byte(out, ']');
+    describe_passed_variables(policy, out);
     buf_printf(out, ",\"undo\":%s,\"undo_quota_bytes\":%" PRIu64 ",\"stage_quota_bytes\":%" PRIu64,
                policy->no_undo ? "false" : "true", policy->undo_quota_bytes,
                policy->stage_quota_bytes);

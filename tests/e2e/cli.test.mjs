@@ -16,6 +16,7 @@ const COMMANDS = [
   "approve",
   "secret",
   "log",
+  "learn",
   "ps",
   "stop",
   "gc",

@@ -21,14 +21,16 @@ static void begin(const char *keys)
 
 static void call(int number, const char *tool, const char *arguments)
 {
-    feed("'event':'call','call':%d,'method':'tools/call','tool':'%s','arguments':{%s}", number, tool, arguments);
+    feed("'event':'call','call':%d,'method':'tools/call','tool':'%s','arguments':{%s}", number,
+         tool, arguments);
 }
 
 static void request(const char *calls, const char *decision, const char *method, const char *host,
                     const char *path, const char *more)
 {
     feed("'event':'net','calls':[%s],'decision':'%s','protocol':'https','port':443,'method':'%s',"
-         "'host':'%s','path':'%s'%s", calls, decision, method, host, path, more);
+         "'host':'%s','path':'%s'%s",
+         calls, decision, method, host, path, more);
 }
 
 static void get(const char *calls, const char *path, const char *more)
@@ -38,7 +40,8 @@ static void get(const char *calls, const char *path, const char *more)
 
 static void file(const char *decision, const char *op, const char *path)
 {
-    feed("'event':'file','decision':'%s','op':'%s','path':'%s/%s'", decision, op, scratch_home, path);
+    feed("'event':'file','decision':'%s','op':'%s','path':'%s/%s'", decision, op, scratch_home,
+         path);
 }
 
 static void finish(void)
@@ -73,16 +76,18 @@ static void expect_mark(const char *value, bool is_active, const char *name)
 TEST(arguments_are_found_in_paths_and_queries)
 {
     begin("'allow':['a.test']");
-    call(1, "t", "'owner':'a b','n':1,'file':'x/y.md','base':'main','head':'dev','q':'c d','perPage':5");
+    call(1, "t",
+         "'owner':'a b','n':1,'file':'x/y.md','base':'main','head':'dev','q':'c d','perPage':5");
     get("1", "/r/a%20b/i/1", ",'query':'page=1&per_page=5&text=c+d'");
     get("1", "/c/x%2Fy.md", "");
     get("1", "/d/x/y.md/raw", "");
     get("1", "/compare/main...dev", "");
     get("1", "/v1/domain/*/{n}", "");
     finish();
-    expect("'allow':['GET https://a.test/r/{owner}/i/{n}?per_page={perPage}&text={q}',"
-           "'GET https://a.test/c/{file...}','GET https://a.test/d/{file...}/raw',"
-           "'GET https://a.test/compare/{base}...{head}','GET https://a.test/v1/domain/%2A/%7Bn%7D']");
+    expect(
+        "'allow':['GET https://a.test/r/{owner}/i/{n}?per_page={perPage}&text={q}',"
+        "'GET https://a.test/c/{file...}','GET https://a.test/d/{file...}/raw',"
+        "'GET https://a.test/compare/{base}...{head}','GET https://a.test/v1/domain/%2A/%7Bn%7D']");
 }
 
 TEST(a_later_call_settles_equal_values)
@@ -153,7 +158,8 @@ TEST(denials_and_dangers_are_marked)
     request("1", "allow", "DELETE", "a.test", "/gone", "");
     request("1", "deny", "GET", "::ffff:169.254.169.254", "/meta", "");
     request("1", "deny", "GET", "no.test", "/never", "");
-    feed("'event':'net','calls':[1],'decision':'deny','protocol':'tcp','host':'10.0.0.1','port':22");
+    feed(
+        "'event':'net','calls':[1],'decision':'deny','protocol':'tcp','host':'10.0.0.1','port':22");
     file("deny", "lookup", ".ssh");
     finish();
     expect_mark("/boot", true, "outside-call");
@@ -179,7 +185,8 @@ TEST(secrets_keep_only_the_hosts_and_tools_that_used_them)
     call(2, "u", "");
     get("1", "/", ",'secrets':['K']");
     finish();
-    expect("'K':{'type':'token','from':{'store':'S'},'hosts':['a.test']},'IDLE':{'type':'token','hosts':[]}");
+    expect("'K':{'type':'token','from':{'store':'S'},'hosts':['a.test']},'IDLE':{'type':'token','"
+           "hosts':[]}");
     expect("'secrets':['K']},'u':{}");
     expect("'value':{'command':['true']},'active':false");
     expect_mark("\"a.test", false, "no-host");
@@ -222,14 +229,16 @@ TEST(settings_carry_over_and_values_do_not)
     feed("'event':'call','call':2,'method':'prompts/list'");
     finish();
     expect("'env':['PASSED'],'tools':{},'permit':['sampling','resources'],'keep':['/data'],"
-           "'fresh':'call','cpus':2,'timeout':'none','memory':'1212M','disk':'700M','undo-quota':'1G','no-undo':true}");
+           "'fresh':'call','cpus':2,'timeout':'none','memory':'1212M','disk':'700M','undo-quota':'"
+           "1G','no-undo':true}");
     expect_mark("GIVEN=", false, "no-value");
 }
 
 TEST(hidden_text_and_websockets_still_get_a_rule)
 {
     begin("'allow':['a.test'],'tools':{'h':{'allow':['b.test/{id}']},'r':{},'w':{}}");
-    feed("'event':'call','call':1,'method':'tools/call','tool':'h','hashed':true,'arguments':{'bytes':7}");
+    feed("'event':'call','call':1,'method':'tools/"
+         "call','tool':'h','hashed':true,'arguments':{'bytes':7}");
     request("1", "allow", "GET", "b.test", "/7", "");
     call(2, "r", "");
     get("2", "/u/[redacted]/x", ",'redacted':true");
@@ -237,7 +246,8 @@ TEST(hidden_text_and_websockets_still_get_a_rule)
     get("3", "/socket", ",'seq':9");
     feed("'event':'net_end','net':9,'status':101");
     finish();
-    expect("'h':{'allow':['b.test/{id}']},'r':{'allow':['GET https://a.test/u/*/x']},'w':{'allow':['https://a.test']}");
+    expect("'h':{'allow':['b.test/{id}']},'r':{'allow':['GET "
+           "https://a.test/u/*/x']},'w':{'allow':['https://a.test']}");
     expect_mark("/u/*/x", true, "redacted");
 }
 
