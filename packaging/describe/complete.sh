@@ -78,6 +78,9 @@ case $1 in
 -*) offer '^-' ;;
 *)
     [ $operand = :later ] || offer '^[a-z]'
-    [ -n "$in_help" ] || expand "$(after $operand)"
+    [ -z "$in_help" ] || exit 0
+    values=$(after $operand)
+    expand "$values"
+    [ -n "$values" ] || [ "$line" = fourwalls ] || offer '^-'
     ;;
 esac

@@ -31,9 +31,9 @@ static void define(Job *job, const char *mark, Buf *text)
     strlist_set_variable(&job->fillings, assignment);
 }
 
-static int fill(const Job *job, const char *template, Buf *out, Error *err)
+static int fill(const Job *job, const char *source, Buf *out, Error *err)
 {
-    AUTO_FREE char *path = path_join(job->templates, template);
+    AUTO_FREE char *path = path_join(job->templates, source);
     AUTO_BUF Buf text = {0};
     int r = file_read(path, MAX_TEMPLATE_BYTES, &text, err);
     for (const char *at = buf_span(&text).data; r >= 0 && *at;) {
@@ -54,10 +54,10 @@ static int save(const Job *job, const char *name, const Buf *text, Error *err)
     return r < 0 ? r : 0;
 }
 
-static int save_filled(const Job *job, const char *template, const char *name, Error *err)
+static int save_filled(const Job *job, const char *source, const char *name, Error *err)
 {
     AUTO_BUF Buf text = {0};
-    int r = fill(job, template, &text, err);
+    int r = fill(job, source, &text, err);
     return r < 0 ? r : save(job, name, &text, err);
 }
 
@@ -93,9 +93,10 @@ static int save_pages(Job *job, Error *err)
     man_policy_keys(&text);
     buf_truncate(&text, text.size - 1);
     define(job, "@KEYS@", &text);
-    return save_filled(job, "fourwalls.1.in", "man1/fourwalls.1", err)
-               ?: save_filled(job, "fourwalls-policy.5.in", "fourwalls-policy.5", err)
-               ?: save_command_pages(job, COMMANDS, err);
+    int r = save_filled(job, "fourwalls.1.in", "man1/fourwalls.1", err);
+    if (r == 0)
+        r = save_filled(job, "fourwalls-policy.5.in", "fourwalls-policy.5", err);
+    return r < 0 ? r : save_command_pages(job, COMMANDS, err);
 }
 
 /* For a mark between single quotes, in which fish alone has escapes. */
@@ -122,9 +123,11 @@ static int save_completions(Job *job, Error *err)
     int r = fill(job, "complete.sh", &script, err);
     define_quoted(job, "@SCRIPT@", &script, false);
     define_quoted(job, "@FISH_SCRIPT@", &script, true);
-    return r ?: save_filled(job, "bash.sh", "fourwalls", err)
-             ?: save_filled(job, "zsh.in", "_fourwalls", err)
-             ?: save_filled(job, "fish.in", "fourwalls.fish", err);
+    if (r == 0)
+        r = save_filled(job, "bash.sh", "fourwalls", err);
+    if (r == 0)
+        r = save_filled(job, "zsh.in", "_fourwalls", err);
+    return r < 0 ? r : save_filled(job, "fish.in", "fourwalls.fish", err);
 }
 
 int main(int argc, char **argv)

@@ -58,7 +58,7 @@ static json_t *allowed_values(void)
     return any_of(one, list_of(json_incref(one)));
 }
 
-/* The other keys mean nothing without their value. */
+/* A file or a command cannot stand as a bare word, since it needs its value. */
 static json_t *choice_of(const Option *option)
 {
     json_t *object = object_of(option->keys);

@@ -27,10 +27,10 @@ typedef struct {
 } Entry;
 
 static const Entry ENTRIES[] = {
-    {"wrap", TOPIC_SET_UP, "fourwalls wrap\n"},
+    {"wrap", TOPIC_SET_UP, "fourwalls wrap --dry-run\nfourwalls wrap ~/.cursor/mcp.json\n"},
     {"unwrap", TOPIC_SET_UP, "fourwalls unwrap\n"},
     {"doctor", TOPIC_SET_UP, "fourwalls doctor\n"},
-    {"policies", TOPIC_SET_UP, "fourwalls policies\n"},
+    {"policies", TOPIC_SET_UP, "fourwalls policies github-read\n"},
     {"learn", TOPIC_SET_UP, "fourwalls learn\n"},
     {"secret", TOPIC_SET_UP, "gh auth token | fourwalls secret set GITHUB_PERSONAL_ACCESS_TOKEN\n"},
     {"run", TOPIC_RUN, "fourwalls run --read ~/notes -- \\\n    " NOTES_SERVER},
@@ -43,7 +43,7 @@ static const Entry ENTRIES[] = {
     {"log export", TOPIC_REVIEW, "fourwalls log export --csv --all >sessions.csv\n"},
     {"log verify", TOPIC_REVIEW, "fourwalls log verify --all\n"},
     {"log erase", TOPIC_REVIEW, "fourwalls log erase 3fa9c2\n"},
-    {"log key", TOPIC_REVIEW, "fourwalls log key >key.pem\n"},
+    {"log key", TOPIC_REVIEW, "fourwalls log key >public.key\n"},
     {"log report", TOPIC_REVIEW, "fourwalls log report --output report.html\n"},
     {"changes", TOPIC_REVIEW, "fourwalls changes --names\n"},
     {"apply", TOPIC_REVIEW, "fourwalls apply ~/notes/plan.md\n"},
