@@ -119,7 +119,7 @@ test("fish completes commands, options, values and names", async () => {
     const start = line.lastIndexOf(" ") + 1;
     // Where nothing starts with the word, fish offers looser matches.
     const words = offers[i].split("\n").map((offer) => offer.split("\t")[0]);
-    const fitting = words.filter((word) => word.startsWith(line.slice(start)));
+    const fitting = words.filter((word) => word && word.startsWith(line.slice(start)));
     let shared = fitting[0] ?? line.slice(start);
     while (!fitting.every((word) => word.startsWith(shared))) shared = shared.slice(0, -1);
     return line.slice(0, start) + shared;

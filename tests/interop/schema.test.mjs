@@ -40,6 +40,7 @@ const GOOD = [
     { command: ["true"] },
   ].map((from) => secret({ from })),
   secret({ type: "token", in: ["header:X-Key"] }),
+  secret({ hosts: [] }),
   { tools: {} },
   tool({ allow: ["GET https://a.example/{id}"], ask: true, max_requests: 2, secrets: [] }),
   tool({ arguments: { a: "x", b: [1, null, false, { pattern: "v.*" }], c: { pattern: "x" } } }),
@@ -97,7 +98,6 @@ test("the schema and the loader take and refuse the same policies", async () => 
     const { status, stderr } = await home.fourwalls(prepare, { env: { KEY: "a dummy value" } });
     assert.equal(status, good ? 0 : 2, `${text}: ${stderr}`);
   }
-  assert.ok(validate(secret({ hosts: [] })));
 });
 
 test("the schema takes every shipped policy, and every policy in the manual", () => {
