@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 
 import { documented } from "../e2e/documented.mjs";
-import { Home, assertStatus, textOf, waitFor } from "../e2e/harness.mjs";
+import { Home, assertStatus, filesIn, textOf, waitFor } from "../e2e/harness.mjs";
 
 const INSTALL_PATIENCE_MS = 30 * 60_000;
 
@@ -26,6 +26,8 @@ test("desktop-commander reads a granted file, and neither another nor the networ
   await waitFor("a call home", () => home.events("net").length > 0);
   await client.close();
 
-  assert.ok(home.events("net").every(({ decision }) => decision === "deny"));
-  assert.doesNotMatch(client.stderr, /--memory|--disk|--timeout/);
+  for (const { host, reason } of home.events("net")) assert.match(reason, /the deny rule/, host);
+  const kept = filesIn(`${home.state}/kept`);
+  assert.ok(kept.some((file) => file.endsWith("/config.json")));
+  assert.doesNotMatch(client.stderr, /--memory|--disk|--timeout|--keep|--allow/);
 });
