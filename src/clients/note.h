@@ -6,7 +6,8 @@
  *   had_args                               whether the entry had that key
  *   words: [{at, now, was}]                which of the server's own words were replaced
  *   env: [{at, name, value}]               the variables that left
- *   exact_words, exact_env                 the same as bytes, for text that is still as we left it
+ *   added: [NAME]                          the variables that came; may be absent
+ *   exact_words, exact_env, exact_added    the same as bytes, for text that is still as we left it
  */
 #pragma once
 #include <jansson.h>
@@ -18,6 +19,7 @@
 typedef enum {
     NOTE_WORDS,
     NOTE_ENV,
+    NOTE_ADDED,
 } NotePart;
 
 /* A note that has only what it is found by, for an entry that is wrapped. */

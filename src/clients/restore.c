@@ -150,6 +150,28 @@ static int restore_env(ClientConfig *config, size_t entry, const json_t *note, S
     return r;
 }
 
+/* Fills a zeroed `after` with the config without the variables that wrap added to the entry. */
+static int remove_added(const ClientConfig *config, size_t entry, const json_t *note,
+                        StrList *tokens, ClientConfig *after, Error *err)
+{
+    const json_t *added = json_object_get(note, "added");
+    AUTO_STRLIST StrList names = {0};
+    for (size_t i = 0; i < json_array_size(added); i++)
+        strlist_add(&names, json_string_value(json_array_get(added, i)) ?: "");
+    AUTO_STRLIST StrList env = {0};
+    STRLIST_FOREACH (assignment, &config->entries[entry].env) {
+        AUTO_FREE char *name = xstrndup(assignment, strcspn(assignment, "="));
+        if (!strlist_has(&names, name))
+            strlist_add(&env, assignment);
+    }
+    ClientEntry wanted = {.command = config->entries[entry].command, .env = env};
+    if (restore_exactly(config, entry, note, NOTE_ADDED, tokens, &wanted, after))
+        return 0;
+    AUTO_SPLICES Splices edits = {&config->layout->doc};
+    splices_drop_env(&edits, &config->layout->places[entry], &names);
+    return splices_apply(&edits, config, entry, &wanted.command, &env, after, err);
+}
+
 /* Changes `config` in memory, wholly or not at all. */
 static int restore_entry(ClientConfig *config, size_t entry, const json_t *note, StrList *tokens,
                          Bare *bare, Error *err)
@@ -167,8 +189,14 @@ static int restore_entry(ClientConfig *config, size_t entry, const json_t *note,
     for (size_t i = 0; i < room; i++)
         before[i] = SIZE_MAX;
     AUTO(client_config_free) ClientConfig after = {0};
-    r = r ?: recall_env(it, note, tokens, bare, before, err);
-    r = r ?: restore_words(config, entry, note, tokens, bare, &after, err);
+    AUTO(client_config_free) ClientConfig half = {0};
+    const ClientConfig *from = config;
+    if (r == 0 && json_object_get(note, "added")) {
+        r = remove_added(config, entry, note, tokens, &half, err);
+        from = &half;
+    }
+    r = r ?: recall_env(&from->entries[entry], note, tokens, bare, before, err);
+    r = r ?: restore_words(from, entry, note, tokens, bare, &after, err);
     r = r ?: restore_env(&after, entry, note, tokens, bare, before, err);
     if (r == 0)
         config_become(config, &after);

@@ -77,6 +77,33 @@ static json_t *split_env(const StrList *env, const Rewrite *rewrite, StrList *ke
     return dropped;
 }
 
+static int add_env(ClientConfig *config, size_t entry, const Rewrite *rewrite, json_t *note,
+                   Error *err)
+{
+    const StrList *added = &rewrite->added_env;
+    if (added->count == 0)
+        return 0;
+    AUTO_FREE size_t *before = xcalloc(added->count, sizeof(size_t));
+    json_t *names = json_array();
+    json_object_set_new(note, "added", names);
+    for (size_t i = 0; i < added->count; i++) {
+        before[i] = SIZE_MAX;
+        json_array_append_new(names, json_stringn(added->items[i], strcspn(added->items[i], "=")));
+    }
+    AUTO_STRLIST StrList env = {0};
+    strlist_add_all(&env, config->entries[entry].env.items);
+    strlist_add_all(&env, added->items);
+    AUTO(client_config_free) ClientConfig after = {0};
+    AUTO_SPLICES Splices edits = {&config->layout->doc};
+    splices_add_env(&edits, &config->layout->places[entry], added, before);
+    int r = splices_apply(&edits, config, entry, &rewrite->command, &env, &after, err);
+    if (r < 0)
+        return r;
+    note_set_exact(note, NOTE_ADDED, &edits, &after, entry, &rewrite->tokens);
+    config_become(config, &after);
+    return 0;
+}
+
 /* Changes `config` in memory, and appends the way back to `notes`. */
 static int wrap_entry(ClientConfig *config, size_t entry, const Rewrite *rewrite, json_t *notes,
                       Error *err)
@@ -109,7 +136,7 @@ static int wrap_entry(ClientConfig *config, size_t entry, const Rewrite *rewrite
     note_set_exact(note, NOTE_WORDS, &word_edits, &after, entry, &rewrite->tokens);
     json_array_append_new(notes, note);
     config_become(config, &after);
-    return 0;
+    return add_env(config, entry, rewrite, note, err);
 }
 
 static int wrap_all(const Job *job, ClientConfig *config, json_t *notes, Error *err)
@@ -235,5 +262,6 @@ void rewrite_free(Rewrite *rewrite)
 {
     strlist_free(&rewrite->command);
     strlist_free(&rewrite->dropped_env);
+    strlist_free(&rewrite->added_env);
     strlist_free(&rewrite->tokens);
 }

@@ -9,6 +9,7 @@ typedef struct {
     size_t entry;        /* its index in the config */
     StrList command;     /* in place of the entry's; its own words stand at the end */
     StrList dropped_env; /* names of the variables that leave it */
+    StrList added_env;   /* NAME=VALUE, where the value holds the client's variables and no token */
     /* Pairs of a name in the secret store and a value that stands in the entry and leaves it. */
     StrList tokens;
 } Rewrite;
