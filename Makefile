@@ -49,7 +49,7 @@ interop: all
 soak: all fuzzers
 	@$(call configure,build/unit,$(SANITIZED) -Dtests=true)
 	FOURWALLS_TEST_SEEDS=$(SOAK_SEEDS) meson test -C build/unit --print-errorlogs -t 0 '*undo_random' '*stage_random'
-	scripts/e2e tests/soak/*.test.mjs
+	scripts/interop tests/soak/*.test.mjs
 	scripts/fuzz -max_total_time=$(SOAK_FUZZ_SECONDS)
 	@echo 'These need root: make deb && sudo scripts/fresh-install deb && sudo scripts/fresh-install source'
 

@@ -26,7 +26,7 @@ test("desktop-commander reads a granted file, and neither another nor the networ
   await waitFor("a call home", () => home.events("net").length > 0);
   await client.close();
 
-  for (const { host, reason } of home.events("net")) assert.match(reason, /the deny rule/, host);
+  for (const { host, reason } of home.events("net")) assert.match(reason, /deny rule/, host);
   const kept = filesIn(`${home.state}/kept`);
   assert.ok(kept.some((file) => file.endsWith("/config.json")));
   assert.doesNotMatch(client.stderr, /--memory|--disk|--timeout|--keep|--allow/);

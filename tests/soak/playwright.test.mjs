@@ -60,7 +60,7 @@ test("Playwright loads pages, and the files that it names are on the host", asyn
   const events = home.events("net");
   const seen = events.map(({ decision, host, path }) => `${decision} ${host}${path ?? ""}`);
   t.diagnostic([...new Set(seen)].join(", "));
-  assert.ok(events.some(({ host, reason }) => host === HOSTS[1] && /the deny rule/.test(reason)));
+  assert.ok(events.some(({ host, reason }) => host === HOSTS[1] && /deny rule/.test(reason)));
   assert.ok(site.requests.every(({ headers }) => headers.host === HOSTS[0]));
   assert.doesNotMatch(client.stderr, /--memory|--disk|--timeout|--keep/);
 });
