@@ -172,19 +172,31 @@ static void advise(const NetJudge *judge, const NetRequest *request, Error *why)
                      option, word, option, host);
 }
 
-/* A tool with a rule that allows this request, or that might with other arguments. */
+static bool is_for_unnamed_tools(const ToolGrant *tool)
+{
+    return strcmp(tool->name, "*") == 0;
+}
+
+/*
+ * A tool with a rule that allows this request, or that might with other arguments. The entry for
+ * unnamed tools tends to allow much and so explains little, which is why it comes last.
+ */
 static const ToolGrant *tool_for(const NetJudge *judge, const NetRequest *request,
                                  bool *ret_by_arguments)
 {
     const ToolGrant *found = NULL;
+    const ToolGrant *unnamed = NULL;
     for (size_t i = 0; i < judge->setup->tool_count; i++) {
         const ToolGrant *tool = &judge->setup->tools[i];
         for (size_t j = 0; j < judge->of_tools[i].count; j++) {
             const NetRule *rule = judge->of_tools[i].items[j];
-            if (net_rule_allows(rule, request, &judge->arguments) && tool != judge->tool) {
+            bool allows = net_rule_allows(rule, request, &judge->arguments) && tool != judge->tool;
+            if (allows && !is_for_unnamed_tools(tool)) {
                 *ret_by_arguments = false;
                 return tool;
             }
+            if (allows)
+                unnamed = tool;
             AUTO_STRLIST StrList names = {0};
             net_rule_arguments(rule, &names);
             if (request->method && names.count > 0 && net_rule_reaches(rule, &request->to) &&
@@ -192,8 +204,8 @@ static const ToolGrant *tool_for(const NetJudge *judge, const NetRequest *reques
                 found = tool;
         }
     }
-    *ret_by_arguments = true;
-    return found;
+    *ret_by_arguments = found != NULL;
+    return found ? found : unnamed;
 }
 
 static bool explain_by_tool(const NetJudge *judge, const NetRequest *request, Error *why)
@@ -202,7 +214,9 @@ static bool explain_by_tool(const NetJudge *judge, const NetRequest *request, Er
     const ToolGrant *tool = tool_for(judge, request, &by_arguments);
     if (!tool)
         return false;
-    if (!by_arguments)
+    if (!by_arguments && is_for_unnamed_tools(tool))
+        error_record(why, -EACCES, "it is allowed only during a call of a tool with no entry");
+    else if (!by_arguments)
         error_record(why, -EACCES, "it is allowed only during a call of the tool %s", tool->name);
     else if (tool == judge->tool)
         error_record(why, -EACCES, "the rules of the tool %s do not allow it with these arguments",

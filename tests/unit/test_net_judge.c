@@ -179,6 +179,26 @@ TEST(a_grant_holds_for_its_call_and_arguments)
     assert_refused_on(guest, GET("/7"), "403");
 }
 
+TEST(a_refusal_never_calls_the_star_a_tool)
+{
+    rig_add_tool("*", "http://a.test");
+    rig_add_tool("get", "GET http://a.test/{id}");
+    rig_add_tool("post", "POST http://a.test/");
+    rig_start();
+    rig_grant(1, "id=7");
+    assert_has(&assert_refused(GET("/8"), "403")->got, "the tool get do not allow it with these");
+    assert_has(&assert_refused(POST_WITH(""), "403")->got, "during a call of the tool post");
+}
+
+TEST(a_refusal_says_what_only_the_star_allows)
+{
+    rig_add_tool("*", "http://a.test");
+    rig_start();
+    assert_has(&assert_refused(GET("/"), "403")->got, "during a call of a tool with no entry");
+    rig_grant(0, NULL);
+    assert_passes(GET("/"));
+}
+
 TEST(withdrawing_ends_all_that_rests_on_the_grant)
 {
     rig_add_secret("TOKEN", "a.test", PLACEHOLDER, REAL_TOKEN);
@@ -309,6 +329,8 @@ int main(void)
         RIGGED(denials_wait_their_turn_and_none_is_lost),
         RIGGED(a_waiting_denial_is_answered_in_time),
         RIGGED(a_grant_holds_for_its_call_and_arguments),
+        RIGGED(a_refusal_never_calls_the_star_a_tool),
+        RIGGED(a_refusal_says_what_only_the_star_allows),
         RIGGED(withdrawing_ends_all_that_rests_on_the_grant),
         RIGGED(a_request_is_judged_when_it_is_sent),
         RIGGED(max_requests_counts_every_request_during_the_call),
