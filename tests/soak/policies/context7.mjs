@@ -1,0 +1,29 @@
+import { newToken } from "../../e2e/traffic.mjs";
+
+const API = "context7.com/api/v2";
+
+export default {
+  secrets: { CONTEXT7_API_KEY: newToken("ctx7sk-") },
+  hosts: ["context7.com"],
+  reply: { all: true, results: [{ id: "/acme/lib", title: "a hit", description: "d" }] },
+  startup: [`GET ${API}/mcp/experimental-tools`],
+  calls: [
+    {
+      name: "resolve-library-id",
+      arguments: { query: "q", libraryName: "lib" },
+      requests: [`GET ${API}/libs/search`],
+      text: /a hit/,
+    },
+    {
+      name: "query-docs",
+      arguments: { query: "q", libraryId: "/acme/lib" },
+      requests: [`GET ${API}/context`],
+      text: /a hit/,
+    },
+    {
+      name: "submit-docs-feedback",
+      arguments: { libraryId: "/acme/lib", score: 5, comment: "c" },
+      blocked: [`POST ${API}/feedback`],
+    },
+  ],
+};
