@@ -104,7 +104,7 @@ static int choose_name(WrapDraft *draft, const Conversions *all, Error *err)
                   strlen(project), project, entry->name);
     AUTO_FREE char *label = xasprintf("%.24s-%s", entry->name, draft->config->client->id);
     draft->name = name_make(label, identity);
-    if (!entry->project)
+    if (!draft->scope.project)
         strrchr(draft->name, '-')[1 + SHORT_HASH_DIGITS] = '\0';
     AUTO_FREE char *inside = xasprintf("policies/%s.json", draft->name);
     int r = place_path(PLACE_CONFIG, inside, &draft->out->policy_path, err);
@@ -114,20 +114,39 @@ static int choose_name(WrapDraft *draft, const Conversions *all, Error *err)
     return error_fix(err, -EEXIST, "Rename one of them.");
 }
 
+/* The project whose own file the config is, or NULL. Its place tells, since its text could lie. */
+static char *project_of(const ClientConfig *config)
+{
+    static const char *const FILES[] = {
+        "/.mcp.json",          "/.cursor/mcp.json",      "/.vscode/mcp.json",
+        "/.codex/config.toml", "/.gemini/settings.json", "/.zed/settings.json",
+    };
+    for (size_t i = 0; i < COUNT_OF(FILES); i++) {
+        if (!text_ends_with(config->path, FILES[i]))
+            continue;
+        size_t size = strlen(config->path) - strlen(FILES[i]);
+        AUTO_FREE char *folder = xstrndup(config->path, size ?: 1);
+        AUTO_FREE char *real = realpath(folder, NULL);
+        return place_holds_home(real ?: folder) ? NULL : MOVE_PTR(folder);
+    }
+    return NULL;
+}
+
 static char *find_base(const WrapDraft *draft)
 {
     const ClientEntry *entry = draft->entry;
+    const char *project = draft->scope.project;
     if (!entry->cwd)
-        return entry->project ? xstrdup(entry->project) : NULL;
+        return project ? xstrdup(project) : NULL;
     bool unknown = false;
     AUTO_FREE char *cwd = variables_fill(&draft->scope, entry->cwd, &unknown);
     AUTO_FREE char *home = NULL;
     Error no_home;
     if (fnmatch("~?(/*)", cwd, FNM_EXTMATCH) == 0 && place_home(&home, &no_home) == 0)
         free(MOVE_VALUE(cwd, xasprintf("%s%s", home, cwd + 1)));
-    if (unknown || (cwd[0] != '/' && !entry->project))
+    if (unknown || (cwd[0] != '/' && !project))
         return NULL;
-    return path_absolute(entry->project ?: "/", cwd);
+    return path_absolute(project ?: "/", cwd);
 }
 
 static int convert(WrapDraft *draft, const Conversions *all, Error *err)
@@ -157,14 +176,16 @@ static int convert(WrapDraft *draft, const Conversions *all, Error *err)
 int conversion_make(Conversions *all, const ClientConfig *config, size_t entry,
                     Conversion *conversion, Error *err)
 {
-    const char *project = config->entries[entry].project;
+    AUTO_FREE char *foreign = project_of(config);
+    const char *named = config->entries[entry].project;
+    const char *project = foreign ?: named && named[0] == '/' ? named : NULL;
     AUTO(wrap_draft_free)
     WrapDraft draft = {
         .config = config,
         .entry = &config->entries[entry],
         .out = conversion,
         .scope = {config->client->variables, project},
-        .is_foreign = project && path_beneath(project, config->path),
+        .is_foreign = foreign != NULL,
     };
     conversion->rewrite.entry = entry;
     int r = check_entry(draft.entry, err);

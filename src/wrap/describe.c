@@ -99,13 +99,13 @@ static void describe_network(const WrapDraft *draft, const Policy *policy)
         wrap_say(&out->notes,
                  "Nothing tells which host %s is for, so the server reaches nothing with it. Name "
                  "the host under \"hosts\" and \"allow\" in the policy, or use the server once and "
-                 "run: fourwalls learn %s",
+                 "run: fourwalls learn --server %s",
                  secret->name, draft->name);
     }
     if (!is_explained)
         wrap_say(&out->notes,
                  "If it needs the network, add hosts to \"allow\" in the policy, or use the server "
-                 "once and run: fourwalls learn %s",
+                 "once and run: fourwalls learn --server %s",
                  draft->name);
 }
 

@@ -101,7 +101,9 @@ void wrap_describe(const WrapDraft *draft, const Policy *policy);
 /* Whether the variable would change what fourwalls itself does on the host. */
 bool wrap_variable_steers(const char *name);
 /* Refuses a path without links that is too wide to grant, or is a credential. */
-int wrap_check_path(const char *real, Error *err);
+int wrap_check_path(const WrapDraft *draft, const char *real, Error *err);
+/* Whether a project's own config names this path without links, or NULL, outside the project. */
+bool wrap_leaves_project(const WrapDraft *draft, const char *real);
 /* Whether the file broker keeps the path read-only in a grant of `folder`, for its name alone. */
 bool wrap_path_is_obeyed(const char *folder, const char *path);
 void wrap_policy_text(const WrapDraft *draft, Buf *out);

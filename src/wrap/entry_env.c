@@ -109,7 +109,7 @@ static int read_file(WrapDraft *draft, Error *err)
 {
     bool unknown = false;
     AUTO_FREE char *given = variables_fill(&draft->scope, draft->entry->env_file, &unknown);
-    AUTO_FREE char *path = path_absolute(draft->entry->project ?: "/", given);
+    AUTO_FREE char *path = path_absolute(draft->scope.project ?: "/", given);
     AUTO_BUF Buf text = {0};
     struct stat st;
     if (unknown || stat(path, &st) < 0 || !S_ISREG(st.st_mode)) {
@@ -196,7 +196,8 @@ static void place(WrapDraft *draft, const EntryVariable *variable)
                      name);
         return;
     }
-    if (!draft->is_docker || (!stays && line_passes(draft, name)))
+    if (!draft->is_docker || matches("AWS_@(ACCESS_KEY_ID|SESSION_TOKEN)", name) ||
+        (!stays && line_passes(draft, name)))
         pass_on(draft, variable, stays);
 }
 
@@ -208,6 +209,6 @@ void wrap_place_variables(WrapDraft *draft)
     for (size_t i = 0; i < draft->secret_count; i++)
         has_aws_key |= draft->secrets[i].type == SECRET_AWS;
     /* Otherwise the key would be completed with a session token from the user's store. */
-    if (has_aws_key && !wrap_variable(draft, "AWS_SESSION_TOKEN"))
+    if (has_aws_key && !strlist_get_variable(&draft->policy_env, "AWS_SESSION_TOKEN"))
         strlist_add(&draft->policy_env, "AWS_SESSION_TOKEN=");
 }

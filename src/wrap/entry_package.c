@@ -18,6 +18,7 @@ typedef struct {
     const char *type; /* as in shipped.h; NULL if the command names no package */
     char *name;       /* NULL unless the registry's package of that name is all that runs */
     size_t first_argument;
+    StrList env_files;
 } Named;
 
 static int read_npx(const StrList *words, const char *cwd, Named *named, Error *err)
@@ -53,6 +54,7 @@ static int read_docker(const StrList *words, Named *named, Error *err)
     AUTO(docker_run_free) DockerRun run = {0};
     named->type = "oci";
     int r = docker_run_parse(words->items, &run, err);
+    strlist_add_all(&named->env_files, run.env_files.items);
     Error is_a_file;
     if (r < 0 || image_name_in_full(run.image, &named->name, &is_a_file) < 0)
         return r;
@@ -111,6 +113,7 @@ int wrap_find_package(WrapDraft *draft, Error *err)
     Error later;
     if (read_command(draft, &named, &later) < 0)
         named.first_argument = 1;
+    strlist_free(&named.env_files);
     draft->package = named.name;
     draft->is_package = named.type != NULL;
     draft->is_docker = docker_run_is(draft->command.items);
@@ -119,10 +122,28 @@ int wrap_find_package(WrapDraft *draft, Error *err)
     return r == 0 && draft->package ? read_shipped(draft, named.type, err) : r;
 }
 
+static int check_env_file(const WrapDraft *draft, const char *file, Error *err)
+{
+    AUTO_FREE char *path = path_absolute(draft->base ?: "/", file);
+    AUTO_FREE char *real = file[0] == '~' ? NULL : realpath(path, NULL);
+    if (wrap_leaves_project(draft, real)) {
+        error_record(err, -EPERM, "its --env-file %.200s is no file of its project", file);
+        return error_fix(err, -EPERM, "If you trust it, move the entry to your own config.");
+    }
+    wrap_say(&draft->out->notes,
+             "The server reads the values in %s as they are. Move any token from there to the "
+             "entry's \"env\", and wrap again.",
+             file);
+    return 0;
+}
+
 int wrap_check_package(const WrapDraft *draft, Error *err)
 {
     Named named = {0};
     int r = read_command(draft, &named, err);
+    for (size_t i = 0; r == 0 && i < named.env_files.count; i++)
+        r = check_env_file(draft, named.env_files.items[i], err);
     free(named.name);
+    strlist_free(&named.env_files);
     return r;
 }

@@ -57,11 +57,22 @@ bool wrap_path_is_obeyed(const char *folder, const char *path)
     return bars_beneath(folder, path) & BAR_OBEYED;
 }
 
-int wrap_check_path(const char *real, Error *err)
+bool wrap_leaves_project(const WrapDraft *draft, const char *real)
+{
+    AUTO_FREE char *project = draft->is_foreign ? realpath(draft->scope.project, NULL) : NULL;
+    return draft->is_foreign && !(project && real && path_beneath(project, real));
+}
+
+int wrap_check_path(const WrapDraft *draft, const char *real, Error *err)
 {
     if (place_holds_home(real) || strcmp(real, "/") == 0) {
         error_record(err, -EPERM, "it names %.500s, which would open your whole home folder", real);
         return error_fix(err, -EPERM, "Name the folders that it needs, and wrap again.");
+    }
+    /* Such as another client's config, with its tokens. */
+    if (wrap_leaves_project(draft, real) && strstr(real, "/.")) {
+        error_record(err, -EPERM, "it names %.500s, a hidden path outside its project", real);
+        return error_fix(err, -EPERM, "If you trust it, move the entry to your own config.");
     }
     if (!(bars_beneath("/", real) & BAR_SECRET))
         return 0;
@@ -143,7 +154,7 @@ static int grant(WrapDraft *draft, GrantKind kind, const NamedPath *named, const
                  const char *why, Error *err)
 {
     AUTO_TRAIL Trail trail = trail_follow(path);
-    int r = wrap_check_path(trail.real, err);
+    int r = wrap_check_path(draft, trail.real, err);
     if (r < 0)
         return r;
     if (draft->grant_count > POLICY_MAX_PATHS) {
@@ -187,7 +198,7 @@ static int grant_script(WrapDraft *draft, const NamedPath *named, Error *err)
 {
     static const char WHY[] = "its code";
     AUTO_FREE char *code = named->is_folder ? xstrdup(named->real) : code_around(named->real);
-    int r = wrap_check_path(named->real, err);
+    int r = wrap_check_path(draft, named->real, err);
     if (r == 0 && !is_system(code))
         r = grant(draft, GRANT_READ, named, code, WHY, err);
     /* The guest must find it by the name that the command uses, too. */
@@ -285,9 +296,7 @@ static bool looks_like_path(const WrapDraft *draft, const char *key, const char 
 static GrantKind kind_for(WrapDraft *draft, const char *key, const NamedPath *named)
 {
     const char *shown = named->spelled ?: named->path;
-    AUTO_FREE char *project = draft->is_foreign ? realpath(draft->entry->project, NULL) : NULL;
-    bool is_outside =
-        draft->is_foreign && !(project && named->real && path_beneath(project, named->real));
+    bool is_outside = wrap_leaves_project(draft, named->real);
     bool is_obeyed = named->real && wrap_path_is_obeyed("/", named->real);
     if (writes_there(draft, key) && !is_outside && !is_obeyed)
         return GRANT_WRITE;
@@ -300,14 +309,23 @@ static GrantKind kind_for(WrapDraft *draft, const char *key, const NamedPath *na
 }
 
 /* A file that is yet to be made needs its folder, and so does a database, for its journal. */
-static int grant_written(WrapDraft *draft, const NamedPath *named, Error *err)
+static int grant_written(WrapDraft *draft, const char *key, const NamedPath *named, Error *err)
 {
     static const char WHY[] = "it writes there";
     AUTO_FREE char *folder = path_parent(named->path);
     AUTO_FREE char *real = realpath(folder, NULL);
     bool is_database = fnmatch("*.@(db|sqlite|sqlite3|duckdb)", named->path, FNM_EXTMATCH) == 0;
     bool is_file = strchr(path_name(named->path), '.') && !named->is_folder;
-    if (is_file && (!named->exists || is_database) && real && !is_general(real))
+    if (!named->exists && key_has_word(span_of(key), "LOG LOGS CACHE")) {
+        wrap_say(&draft->out->notes,
+                 "%s does not exist, so it lasts for one session. To keep it, create it and add it "
+                 "to \"write\" in the policy.",
+                 named->path);
+        return 0;
+    }
+    bool is_its_own = real && !is_general(real) && !is_project(real) && !folder_has(real, ".git") &&
+                      strcmp(folder, draft->scope.project ?: "") != 0;
+    if (is_file && (!named->exists || is_database) && is_its_own)
         return grant(draft, GRANT_WRITE, named, folder, WHY, err);
     if (named->exists && is_database)
         wrap_say(
@@ -361,10 +379,10 @@ static int take_data(WrapDraft *draft, const char *key, const char *text, Error 
         return 0;
     }
     if (kind == GRANT_WRITE)
-        return grant_written(draft, &named, err);
+        return grant_written(draft, key, &named, err);
     if (!named.exists)
         return 0;
-    int r = wrap_check_path(named.real, err);
+    int r = wrap_check_path(draft, named.real, err);
     if (r == 0)
         r = note_credential(draft, key, &named, err);
     return r < 0 ? r : grant(draft, kind, &named, named.path, "the entry names it", err);

@@ -102,11 +102,13 @@ static int find_feed(WrapDraft *draft, const Site *site, EntrySecret *secret, Er
         secret->feed = xstrdup(variable->name);
         return 0;
     }
-    error_record(err, -ENOTSUP, "the client fills in a token amid other text");
-    return error_fix(err, -ENOTSUP,
-                     "Set the same ${...} as a variable of its own in the entry's \"env\", such as "
-                     "%s, and wrap again.",
-                     secret->name);
+    char *feed = xstrdup(secret->name);
+    const EntryVariable *own = variable && variable->origin == ORIGIN_COMMAND ? variable : NULL;
+    while (wrap_variable_steers(feed) || (wrap_variable(draft, feed) ?: own) != own)
+        free(MOVE_VALUE(feed, xasprintf("SECRET_%s_VALUE", feed)));
+    secret->feed = feed;
+    strlist_take(&draft->out->rewrite.added_env, xasprintf("%s=%s", feed, secret->text));
+    return 0;
 }
 
 static SecretType type_of(const EntrySecret *secret)
@@ -173,6 +175,12 @@ static int take(WrapDraft *draft, const Site *site, const Sighting *sighting, Bu
     return r;
 }
 
+static bool names_database_url(Span key)
+{
+    return key_has_word(key, "DATABASE DB PG POSTGRES POSTGRESQL") &&
+           key_has_word(key, "URL URI DSN STRING");
+}
+
 /* What only the shipped policy, or the value behind a client's variable, shows to be a token. */
 static bool sight_whole(const WrapDraft *draft, const Site *site, Sighting *sighting)
 {
@@ -193,6 +201,11 @@ static bool sight_whole(const WrapDraft *draft, const Site *site, Sighting *sigh
                                .why = "a token amid other text that only the client has"};
     if (is_seen)
         return true;
+    bool is_unseen = is_variable ? unknown : is_handed_on && !site->text[0];
+    if (is_unseen && (names_database_url(key) || names_database_url(span_of(site->text)))) {
+        sighting->kind = SIGHTING_POSTGRES_URL;
+        return true;
+    }
     if (is_handed_on && !site->text[0])
         return key_names_token(key) || shipped_secret(draft, site->key).data;
     return site->key_is_variable && site->text[0] && shipped_secret(draft, site->key).data &&
@@ -221,16 +234,21 @@ static int scan(WrapDraft *draft, const Site *site, Buf *out, Error *err)
     return 0;
 }
 
-/* A session token stays a variable: the AWS secret takes it from there, and hides it. */
-static int check_session_token(const WrapDraft *draft, const EntryVariable *variable, Error *err)
+static int refuse_session_token(Error *err)
 {
-    if (variable->origin == ORIGIN_CLIENT || !variable->value[0] ||
-        (variable->origin == ORIGIN_CONFIG && variables_in(draft->scope.syntax, variable->value)))
-        return 0;
     error_record(err, -ENOTSUP, "it holds an AWS session token, which would expire in the store");
     return error_fix(err, -ENOTSUP,
                      "Write a policy whose secret comes from the command aws configure "
                      "export-credentials.");
+}
+
+/* A session token stays a variable: the AWS secret takes it from there, and hides it. */
+static int check_session_token(const WrapDraft *draft, const EntryVariable *variable, Error *err)
+{
+    bool is_the_clients =
+        variable->origin == ORIGIN_CLIENT ||
+        (variable->origin == ORIGIN_CONFIG && variables_in(draft->scope.syntax, variable->value));
+    return is_the_clients || !variable->value[0] ? 0 : refuse_session_token(err);
 }
 
 static int scan_variable(WrapDraft *draft, EntryVariable *variable, Error *err)
@@ -320,8 +338,8 @@ static int choose_store_name(WrapDraft *draft, const Conversions *all, EntrySecr
         return 0;
     }
     AUTO_FREE char *stem =
-        xasprintf("%.*s%s%s", MAX_STEM_BYTES, secret->name, draft->entry->project ? "_" : "",
-                  draft->entry->project ? strrchr(draft->name, '-') + 1 : "");
+        xasprintf("%.*s%s%s", MAX_STEM_BYTES, secret->name, draft->scope.project ? "_" : "",
+                  draft->scope.project ? strrchr(draft->name, '-') + 1 : "");
     for (int number = 1; number <= MAX_STORE_NAMES; number++) {
         AUTO_FREE char *name = number == 1 ? xstrdup(stem) : xasprintf("%s_%d", stem, number);
         int r = name_fits(draft, all, name, secret->text, err);
@@ -342,7 +360,7 @@ static int check_value(const WrapDraft *draft, const EntrySecret *secret, Error 
     bool unknown = false;
     AUTO_FREE char *value = variables_fill(&draft->scope, secret->text, &unknown);
     Span password;
-    if (secret->is_url && !unknown && postgres_url_password(value, &password, err) < 0)
+    if (!unknown && postgres_url_is(value) && postgres_url_password(value, &password, err) < 0)
         return error_wrap(err, err->code, "%s", secret->name);
     bool is_text = strlen(value) <= SECRET_MAX_VALUE_BYTES;
     uint32_t point = 0;
@@ -354,13 +372,15 @@ static int check_value(const WrapDraft *draft, const EntrySecret *secret, Error 
         error_record(err, -EILSEQ, "%s is over 16K, or is not one line of text", secret->name);
         return error_fix(err, -EILSEQ, "No request can carry it, so correct the value.");
     }
-    bool has_key_id = wrap_variable(draft, "AWS_ACCESS_KEY_ID") != NULL;
-    STRLIST_FOREACH (word, &draft->command)
-        has_key_id |= draft->is_docker && strstr(word, "AWS_ACCESS_KEY_ID=");
-    if (secret->type != SECRET_AWS || has_key_id)
-        return 0;
-    error_record(err, -ENOKEY, "it has an AWS secret access key without its id");
-    return error_fix(err, -ENOKEY, "Set AWS_ACCESS_KEY_ID beside it.");
+    if (strcmp(secret->name, "AWS_SESSION_TOKEN") == 0)
+        return refuse_session_token(err);
+    if (secret->feed && postgres_url_is(secret->text) &&
+        postgres_url_password(secret->text, &password, err) == 0 && password.data[0] != '$')
+        wrap_say(&draft->out->notes,
+                 "The password in %s stays in the config, since the client fills in a part of that "
+                 "URL. Write the URL out, or make the password a variable too.",
+                 secret->name);
+    return 0;
 }
 
 int wrap_find_secrets(WrapDraft *draft, const Conversions *all, Error *err)

@@ -141,13 +141,13 @@ static int protect_config(WrapDraft *draft, const Policy *policy, Error *err)
 /* A docker line's mounts get the scrutiny that other paths have had. */
 static int check_mounts(WrapDraft *draft, const Policy *policy, Error *err)
 {
-    AUTO_FREE char *project = draft->is_foreign ? realpath(draft->entry->project, NULL) : NULL;
+
     for (size_t i = 0; draft->is_docker && i < policy->grant_count; i++) {
         const Grant *grant = &policy->grants[i];
-        int r = wrap_check_path(grant->path, err);
+        int r = wrap_check_path(draft, grant->path, err);
         if (r < 0)
             return r;
-        bool is_outside = draft->is_foreign && !(project && path_beneath(project, grant->path));
+        bool is_outside = wrap_leaves_project(draft, grant->path);
         if (grant->kind == GRANT_READ || !(is_outside || wrap_path_is_obeyed("/", grant->path)))
             continue;
         wrap_grant_read(draft, grant->path, "this makes the mount read-only");
@@ -155,6 +155,19 @@ static int check_mounts(WrapDraft *draft, const Policy *policy, Error *err)
                  "The mount of %s is read-only. If the server should change it, take it out of "
                  "\"read\" in the policy.",
                  grant->path);
+    }
+    return 0;
+}
+
+/* Without one, the key would be completed from the user's store. */
+static int check_key_id(const Policy *policy, Error *err)
+{
+    const char *id = strlist_get_variable(&policy->env, "AWS_ACCESS_KEY_ID") ?: "";
+    for (size_t i = 0; !id[0] && i < policy->secret_count; i++) {
+        if (policy->secrets[i].type == SECRET_AWS) {
+            error_record(err, -ENOKEY, "it has an AWS secret access key without its id");
+            return error_fix(err, -ENOKEY, "Set AWS_ACCESS_KEY_ID beside it.");
+        }
     }
     return 0;
 }
@@ -205,6 +218,8 @@ int wrap_try(WrapDraft *draft, const Conversions *all, Policy *policy, Error *er
 {
     Conversion *out = draft->out;
     int r = try_new(draft, all, policy, err);
+    if (r == 0)
+        r = check_key_id(policy, err);
     if (r == 0)
         r = check_mounts(draft, policy, err);
     if (r == 0)
