@@ -4,7 +4,7 @@
 
 #include "cli/command.h"
 #include "cli/help.h"
-#include "cli/homes.h"
+#include "policy/homes.h"
 #include "secret/dumps.h"
 
 /* Otherwise a file that we open later, such as the record, would receive our messages. */

@@ -15,7 +15,6 @@ cli_sources = files(
   'gc_changes.c',
   'guide.c',
   'help.c',
-  'homes.c',
   'learn.c',
   'log.c',
   'log_erase.c',

@@ -1,5 +1,5 @@
 #include "cli/command.h"
-#include "cli/homes.h"
+#include "policy/homes.h"
 #include "policy/load.h"
 
 static int prepare(const Arguments *arguments, Error *err)

@@ -1,5 +1,5 @@
 #include "cli/command.h"
-#include "cli/homes.h"
+#include "policy/homes.h"
 
 static int tools(const Arguments *arguments, Error *err)
 {

@@ -7,7 +7,7 @@
 #include "base/path.h"
 #include "base/places.h"
 #include "base/text.h"
-#include "cli/homes.h"
+#include "policy/homes.h"
 #include "policy/nearest.h"
 #include "policy/policy.h"
 

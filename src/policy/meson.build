@@ -8,6 +8,7 @@ policy_sources = files(
   'docker_options.c',
   'docker_run.c',
   'file.c',
+  'homes.c',
   'hosts.c',
   'image_name.c',
   'image_options.c',

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "policy/arguments.h"
 #include "policy/file.h"
+#include "policy/homes.h"
 #include "policy/load.h"
 #include "wrap/draft.h"
 
@@ -101,7 +102,7 @@ static int load_in(const char *folder, const Settings *settings, Policy *policy,
 
 static int load(const WrapDraft *draft, Span text, Policy *policy, Error *err)
 {
-    static const Syntax RUN = {.name = "run", .takes_policy = true};
+    static const Syntax RUN = {.name = "run", .takes_policy = true, .flags = {HOMES_FLAGS}};
     AUTO(settings_free) Settings file = {0};
     AUTO(settings_free) Settings both = {0};
     AUTO(arguments_free) Arguments line = {0};

@@ -1,4 +1,4 @@
-#include "cli/homes.h"
+#include "policy/homes.h"
 
 #include <errno.h>
 
