@@ -127,7 +127,7 @@ static void add_servers(WrapPlan *plan, WrapFile *file, const StrList *names)
     }
 }
 
-/* What cannot be shown is not done. */
+/* What cannot be shown or saved is not begun. */
 static void add_diff(WrapFile *file)
 {
     AUTO_FREE Rewrite *borrowed = NULL;
@@ -136,7 +136,8 @@ static void add_diff(WrapFile *file)
         if (file->servers[i].state == WRAP_PLANNED)
             *ARRAY_PUSH(borrowed, count) = file->servers[i].conversion.rewrite;
     Error why = {0};
-    if (count == 0 || rewrite_show(&file->config, borrowed, count, &file->diff, &why) == 0)
+    if (count == 0 || (client_config_check_writable(&file->config, &why) == 0 &&
+                       rewrite_show(&file->config, borrowed, count, &file->diff, &why) == 0))
         return;
     buf_free(&file->diff);
     for (size_t i = 0; i < file->count; i++)

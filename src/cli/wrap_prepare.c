@@ -146,7 +146,6 @@ static size_t add_own_variables(StrList *env, const char *pattern, int flags)
 {
     size_t before = env->count;
     for (char **variable = environ; *variable; variable++) {
-        /* Only the name is matched, since a value may hold anything. */
         AUTO_FREE char *name = xstrndup(*variable, strcspn(*variable, "=") + 1);
         if (fnmatch(pattern, name, FNM_EXTMATCH | flags) == 0)
             strlist_set_variable(env, *variable);
@@ -212,11 +211,16 @@ int wrap_prepare(const WrapPlan *plan, WrapServer *server, Error *err)
     (void)add_own_variables(&small, CLIENT_VARIABLES, 0);
     strlist_add_all(&wide, small.items);
     bool has_settings = add_own_variables(&wide, DOWNLOAD_VARIABLES, FNM_CASEFOLD) > 0;
+    bool starts = server->conversion.can_load && !server->entry->disabled;
 
     /* The download may need this shell's settings. The start must do without, as the client's. */
-    if (has_settings || !server->conversion.can_load)
+    if (has_settings || !starts)
         r = run_prepare(&watch, &wide, true, err);
-    if (r == 0 && server->conversion.can_load)
-        r = run_prepare(&watch, &small, false, err);
+    if (r == 0 && starts)
+        return run_prepare(&watch, &small, false, err);
+    if (r == 0)
+        show_progress(&watch, server->entry->disabled
+                                  ? "not started, since it is disabled."
+                                  : "not started, since only the client knows some of its values.");
     return r;
 }

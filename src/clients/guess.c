@@ -9,6 +9,7 @@
 #include "clients/stencil.h"
 #include "policy/arguments.h"
 #include "policy/file.h"
+#include "policy/homes.h"
 #include "policy/named.h"
 
 typedef struct {
@@ -84,7 +85,7 @@ static bool learn_policy(Known *known, const char *value)
 
 static int learn(Known *known, Error *err)
 {
-    static const Syntax RUN = {.name = "run", .takes_policy = true};
+    static const Syntax RUN = {.name = "run", .takes_policy = true, .flags = {HOMES_FLAGS}};
     const StrList *words = &known->entry->command;
     AUTO(arguments_free) Arguments arguments = {0};
     if (words->count < 2 || strcmp(words->items[1], "run") != 0 ||

@@ -14,6 +14,7 @@ const COMMANDS = [
   "exec",
   "prepare",
   "approve",
+  "wrap",
   "secret",
   "log",
   "learn",
