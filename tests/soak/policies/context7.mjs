@@ -5,8 +5,9 @@ const API = "context7.com/api/v2";
 export default {
   secrets: { CONTEXT7_API_KEY: newToken("ctx7sk-") },
   hosts: ["context7.com"],
-  reply: { all: true, results: [{ id: "/acme/lib", title: "a hit", description: "d" }] },
-  startup: [`GET ${API}/mcp/experimental-tools`],
+  // Otherwise it asks at load which tools to offer, and waits too briefly for a busy machine.
+  options: ["--env", "CONTEXT7_EXPERIMENTAL=1"],
+  reply: { results: [{ id: "/acme/lib", title: "a hit", description: "d" }] },
   calls: [
     {
       name: "resolve-library-id",
