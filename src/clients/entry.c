@@ -77,6 +77,8 @@ static void read_words(const EntryPlace *place, ClientEntry *entry)
     strlist_add(&entry->command, buf_span(&place->command->text).data);
     if (place->command->text.size == 0)
         object(entry, "command", "is empty");
+    if (!place->args && doc_member(place->holder, "args"))
+        object(entry, "args", "is not a list");
     for (size_t i = 0; place->args && i < place->args->count; i++) {
         if (!is_word(place->args->items[i]))
             object(entry, "args", "has an item that is not a string");
