@@ -7,6 +7,7 @@ clients_sources = files(
   'entry.c',
   'guess.c',
   'known.c',
+  'leftovers.c',
   'note.c',
   'restore.c',
   'rewrite.c',

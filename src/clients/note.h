@@ -5,7 +5,7 @@
  *   file, project, name, policy, command   what it is found by; the last is a digest
  *   had_args                               whether the entry had that key
  *   words: [{at, now, was}]                which of the server's own words were replaced
- *   env: [{at, name, value}]               the variables that left
+ *   env: [{after, name, value}]            the variables that left
  *   added: [NAME]                          the variables that came; may be absent
  *   exact_words, exact_env, exact_added    the same as bytes, for text that is still as we left it
  */

@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #include "base/alloc.h"
+#include "base/text.h"
 #include "clients/guess.h"
 #include "clients/note.h"
 #include "clients/save.h"
@@ -79,6 +80,16 @@ static int recall_words(const ClientEntry *entry, const json_t *note, StrList *t
     return guess_placeholders(entry, tokens, &bare->command, err);
 }
 
+/* The index that follows the variable `name`: the start for none, and the end if it is gone. */
+static size_t index_after(const StrList *env, const char *name)
+{
+    AUTO_FREE char *start = xasprintf("%s=", name);
+    for (size_t i = 0; i < env->count; i++)
+        if (text_starts_with(env->items[i], start))
+            return i + 1;
+    return *name ? SIZE_MAX : 0;
+}
+
 /* `before` has room for all of the note's variables. */
 static int recall_env(const ClientEntry *entry, const json_t *note, StrList *tokens, Bare *bare,
                       size_t *before, Error *err)
@@ -97,7 +108,8 @@ static int recall_env(const ClientEntry *entry, const json_t *note, StrList *tok
         int r = stencil_fill(json_object_get(variable, "value"), tokens, &assignment, err);
         if (r < 0)
             return r;
-        before[bare->env.count] = note_number(variable, "at");
+        before[bare->env.count] =
+            index_after(&entry->env, json_string_value(json_object_get(variable, "after")) ?: "");
         strlist_add(&bare->env, assignment.data);
     }
     return 0;

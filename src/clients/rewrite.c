@@ -4,16 +4,11 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "clients/leftovers.h"
 #include "clients/note.h"
 #include "clients/save.h"
 #include "clients/show.h"
 #include "clients/stencil.h"
-
-enum {
-    /* A shorter password, such as "postgres", stands in most files for other reasons. */
-    MIN_SOUGHT_BYTES = 9,
-    MAX_PLACES_NAMED = 5,
-};
 
 typedef struct {
     const ClientConfig *seen;
@@ -64,15 +59,18 @@ static json_t *word_changes(const StrList *was, const Rewrite *rewrite)
 static json_t *split_env(const StrList *env, const Rewrite *rewrite, StrList *kept)
 {
     json_t *dropped = json_array();
+    AUTO_FREE char *last_kept = xstrdup("");
     STRLIST_FOREACH (assignment, env) {
         AUTO_FREE char *name = xstrndup(assignment, strcspn(assignment, "="));
-        if (!strlist_has(&rewrite->dropped_env, name))
+        if (strlist_has(&rewrite->dropped_env, name)) {
+            json_t *value = stencil_of(assignment + strlen(name) + 1, &rewrite->tokens);
+            json_array_append_new(dropped, json_pack("{s:s, s:s, s:o}", "after", last_kept, "name",
+                                                     name, "value", value));
+        } else {
             strlist_add(kept, assignment);
-        else
-            json_array_append_new(
-                dropped,
-                json_pack("{s:I, s:s, s:o}", "at", (json_int_t)kept->count, "name", name, "value",
-                          stencil_of(assignment + strlen(name) + 1, &rewrite->tokens)));
+            free(last_kept);
+            last_kept = MOVE_PTR(name);
+        }
     }
     return dropped;
 }
@@ -150,48 +148,18 @@ static int wrap_all(const Job *job, ClientConfig *config, json_t *notes, Error *
     return r;
 }
 
-static bool spells(const char *line, size_t size, const char *token)
+static StrList all_tokens(const Job *job)
 {
-    if (memmem(line, size, token, strlen(token)))
-        return true;
-    if (!memchr(line, '\\', size))
-        return false;
-    AUTO_BUF Buf plain = {0};
-    for (size_t at = 0; at < size;)
-        at += doc_string_step((Span){line + at, size - at}, true, &plain) ?: 1;
-    return memmem(buf_span(&plain).data, plain.size, token, strlen(token));
-}
-
-static void find_leftover(const ClientConfig *after, const char *name, const char *token,
-                          StrList *lines)
-{
-    AUTO_BUF Buf places = {0};
-    size_t count = 0;
-    size_t number = 1;
-    for (const char *line = after->text.data; *line && count <= MAX_PLACES_NAMED; number++) {
-        size_t size = strcspn(line, "\n");
-        if (spells(line, size, token) && ++count <= MAX_PLACES_NAMED)
-            buf_printf(&places, "%s%zu", count > 1 ? ", " : "", number);
-        line += size + (line[size] == '\n');
-    }
-    if (count == 0)
-        return;
-    AUTO_FREE char *text = xasprintf(
-        "the token %s also stands in %s, on line%s %s%s once it is wrapped. Delete it there.", name,
-        after->path, count > 1 ? "s" : "", places.data,
-        count > MAX_PLACES_NAMED ? " and more" : "");
-    if (!strlist_has(lines, text))
-        strlist_add(lines, text);
+    StrList tokens = {0};
+    for (size_t i = 0; i < job->count; i++)
+        strlist_add_all(&tokens, job->rewrites[i].tokens.items);
+    return tokens;
 }
 
 static void find_leftovers(const Job *job, const ClientConfig *after)
 {
-    for (size_t i = 0; i < job->count; i++) {
-        const StrList *tokens = &job->rewrites[i].tokens;
-        for (size_t k = 0; k + 1 < tokens->count; k += 2)
-            if (strlen(tokens->items[k + 1]) >= MIN_SOUGHT_BYTES)
-                find_leftover(after, tokens->items[k], tokens->items[k + 1], job->leftovers);
-    }
+    AUTO_STRLIST StrList tokens = all_tokens(job);
+    leftovers_find(after, &tokens, job->leftovers);
 }
 
 static int try_out(const Job *job, ClientConfig *after, Error *err)
@@ -217,12 +185,11 @@ int rewrite_show(const ClientConfig *config, const Rewrite *rewrites, size_t cou
 {
     AUTO(client_config_free) ClientConfig after = {0};
     AUTO_STRLIST StrList leftovers = {0};
-    int r = try_out(&(Job){config, rewrites, count, &leftovers}, &after, err);
+    Job job = {config, rewrites, count, &leftovers};
+    int r = try_out(&job, &after, err);
     if (r < 0 || count == 0)
         return r;
-    AUTO_STRLIST StrList tokens = {0};
-    for (size_t i = 0; i < count; i++)
-        strlist_add_all(&tokens, rewrites[i].tokens.items);
+    AUTO_STRLIST StrList tokens = all_tokens(&job);
     show_file(config, out);
     for (size_t i = 0; i < count; i++)
         show_entry(config, &after, rewrites[i].entry, &tokens, out);

@@ -24,8 +24,8 @@ int rewrite_show(const ClientConfig *config, const Rewrite *rewrites, size_t cou
  */
 int rewrite_apply(const ClientConfig *config, const Rewrite *rewrites, size_t count, Error *err);
 /*
- * Adds a sentence for each moved token that would still stand elsewhere in the file, as in a
- * comment. The diff ends with these, and rewrite_apply() writes them to stderr.
+ * Adds a sentence for each moved token that would still stand in a comment, another entry or a
+ * backup. The diff ends with these, and rewrite_apply() writes them to stderr.
  */
 int rewrite_leftovers(const ClientConfig *config, const Rewrite *rewrites, size_t count,
                       StrList *lines, Error *err);

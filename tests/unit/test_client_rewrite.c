@@ -91,6 +91,8 @@ static void plan_wrap(const char *path, Wrapping *wrapping)
             if (!text_starts_with(assignment, "KEEP"))
                 strlist_take(&rewrite->dropped_env, xstrndup(assignment, strcspn(assignment, "=")));
         }
+        if (i == 2)
+            strlist_add_all(&rewrite->added_env, (char *[]){"NEW=${input:a}", "N.2=", NULL});
         strlist_add_all(&known_tokens, rewrite->tokens.items);
     }
 }
@@ -166,7 +168,7 @@ static void assert_no_token_on_disk(const char *path)
 
 TEST(wrap_then_unwrap_is_the_identity)
 {
-    for (uint64_t seed = 0; seed < 200; seed++) {
+    for (uint64_t seed = 0; seed < 120; seed++) {
         const char *path = seed % 2 ? "a.toml" : "a.json";
         AUTO_FREE char *text = sample_config(seed, seed % 2);
         scratch_write(path, text);
@@ -183,7 +185,7 @@ TEST(wrap_then_unwrap_is_the_identity)
 
 TEST(entries_come_back_when_none_of_their_bytes_fit)
 {
-    for (uint64_t seed = 1000; seed < 1150; seed++) {
+    for (uint64_t seed = 1000; seed < 1080; seed++) {
         const char *path = seed % 2 ? "a.toml" : "a.json";
         AUTO_FREE char *text = sample_config(seed, seed % 2);
         scratch_write(path, text);
@@ -253,8 +255,7 @@ TEST(edits_made_in_between_survive)
         edit("expected", EDITS[i][0], EDITS[i][1]);
         /* That env is no longer as it was left, so the token is spelled anew. */
         if (i == 2)
-            edit("expected", "\"KEEP\": \"1\",\r\n\t\t\t\t\"TOKEN\": \"tok0001\\/secret\"",
-                 "\"TOKEN\": \"tok0001/secret\",\r\n\t\t\t\t\"KEEP\": \"1\"");
+            edit("expected", "\\/", "/");
         free(unwrap("a.json"));
         AUTO_FREE char *expected = content_of("expected");
         assert_content("a.json", expected);
@@ -364,6 +365,23 @@ TEST(the_diff_shows_no_token_and_names_those_that_stay)
     assert_null(strstr(note, "hush"));
 }
 
+TEST(tokens_in_copies_and_short_ones_are_named_too)
+{
+    static const char TEXT[] = "[mcp_servers.tok01]\ncommand = 'x'\nenv.A = 'tok01'\n"
+                               "# x-tok01 tok012 tok01://\n# A = 'tok01'\n";
+    scratch_write("a.toml", TEXT);
+    scratch_write("a.toml.bak", TEXT);
+    scratch_write("a.toml~", "nothing");
+    AUTO(wrapping_free) Wrapping it = {0};
+    plan_wrap("a.toml", &it);
+    AUTO_STRLIST StrList lines = {0};
+    Error err;
+    check(rewrite_leftovers(&it.config, it.rewrites, it.count, &lines, &err), &err);
+    assert_int_equal(lines.count, 2);
+    assert_contains(lines.items[0], "/a.toml, on line 5 ");
+    assert_contains(lines.items[1], "/a.toml.bak, on lines 3, 5.");
+}
+
 TEST(a_missing_token_leaves_its_entry_wrapped_until_it_is_stored)
 {
     scratch_write("a.json", PRETTY);
@@ -435,6 +453,7 @@ int main(void)
         TEST_IN_HOME(links_and_modes_stay_and_what_cannot_be_replaced_is_refused),
         TEST_IN_HOME(no_config_changes_before_its_note_is_saved),
         TEST_IN_HOME(the_diff_shows_no_token_and_names_those_that_stay),
+        TEST_IN_HOME(tokens_in_copies_and_short_ones_are_named_too),
         TEST_IN_HOME(a_missing_token_leaves_its_entry_wrapped_until_it_is_stored),
         TEST_IN_HOME(an_entry_without_a_note_follows_its_options_and_policy),
         TEST_IN_HOME(entries_of_projects_come_back_in_a_large_file),

@@ -1,0 +1,9 @@
+/* Tokens that were moved, and still stand somewhere. */
+#pragma once
+#include "clients/config.h"
+
+/*
+ * Adds a sentence for each that is in the text of `after`, or in a backup that an editor or the
+ * client has made of it. `tokens` holds pairs of a name and a value.
+ */
+void leftovers_find(const ClientConfig *after, const StrList *tokens, StrList *lines);
