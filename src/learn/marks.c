@@ -35,7 +35,8 @@ static const MarkText TEXTS[MARK_COUNT] = {
     [MARK_NO_VALUE] = {"todo", "no-value", "the record holds no values. Fill it in and uncomment"},
     [MARK_NO_COMMAND] = {"todo", "no-command",
                          "the record holds only the program. Add its arguments and uncomment"},
-    [MARK_NO_HOST] = {"todo", "no-host", "the server tried this host. Uncomment if the key is its"},
+    [MARK_NO_HOST] = {"todo", "no-host",
+                      "the server tried this host. Uncomment if it should get the key"},
 };
 
 static const char *const DROP_SITES[] = {

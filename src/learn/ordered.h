@@ -18,5 +18,7 @@ void *ordered_next(const Ordered *map, void **position);
 /* `free_value` may be NULL. */
 void ordered_free(Ordered *map, void (*free_value)(void *));
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): a type cannot stand in parentheses. */
 #define ORDERED_FOREACH(Type, item, map) \
     for (Type *at_##item = NULL, *(item); ((item) = ordered_next(map, (void **)&at_##item));)
+/* NOLINTEND(bugprone-macro-parentheses) */

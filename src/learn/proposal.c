@@ -64,26 +64,29 @@ static void write_source(const BaseSecret *secret, Page *page)
     page_draft(page, "from", span_of(draft), MARK_BIT(MARK_NO_COMMAND));
 }
 
-static void offer_host(const HostPattern *host, Mark mark, Page *page)
+static void offer_host(const HostPattern *host, Mark mark, bool is_active, Page *page)
 {
     AUTO_FREE char *text = host_pattern_text(host);
-    page_item(page, "hosts", text, MARK_BIT(mark) | marks_of_host(host->base.host), false);
+    page_item(page, "hosts", text, MARK_BIT(mark) | marks_of_host(host->base.host), is_active);
 }
 
 static void write_hosts(const Lesson *lesson, const BaseSecret *secret, Page *page)
 {
     const StrList *used = ordered_get(&lesson->secret_hosts, secret->name);
     Marks marks = strlist_has(&lesson->outside.secrets, secret->name) ? MARK_BIT(MARK_OUTSIDE) : 0;
+    /* A session does not start if a database's URL names a host that its secret lacks. */
+    bool keeps_hosts =
+        jspan_is_string(jspan_member(secret->entry, "type"), "postgres") && !secret->is_for_tools;
     page_open(page, "hosts", '[');
     for (size_t i = 0; used && i < used->count; i++)
         page_item(page, "hosts", used->items[i], marks, true);
     for (size_t i = 0; !used && i < secret->host_count; i++)
-        offer_host(&secret->hosts[i], MARK_UNUSED, page);
+        offer_host(&secret->hosts[i], MARK_UNUSED, keeps_hosts, page);
     for (size_t i = 0; secret->host_count == 0 && i < lesson->tried_hosts.count; i++) {
         HostPattern host;
         Error ignored;
         if (host_pattern_parse(span_of(lesson->tried_hosts.items[i]), &host, &ignored) == 0)
-            offer_host(&host, MARK_NO_HOST, page);
+            offer_host(&host, MARK_NO_HOST, false, page);
     }
     page_close(page, ']');
 }

@@ -180,13 +180,15 @@ TEST(denials_and_dangers_are_marked)
 TEST(secrets_keep_only_the_hosts_and_tools_that_used_them)
 {
     begin("'allow':['*'],'secrets':{'K':{'hosts':['a.test','b.test'],'from':{'store':'S'}},"
-          "'IDLE':{'hosts':['b.test'],'from':{'command':['true','x']}},'NEW':{'hosts':[]}}");
+          "'IDLE':{'hosts':['b.test'],'from':{'command':['true','x']}},'NEW':{'hosts':[]},"
+          "'DB':{'hosts':['db.test:5432']}}");
     call(1, "t", "");
     call(2, "u", "");
     get("1", "/", ",'secrets':['K']");
     finish();
     expect("'K':{'type':'token','from':{'store':'S'},'hosts':['a.test']},'IDLE':{'type':'token','"
            "hosts':[]}");
+    expect("'DB':{'type':'postgres','hosts':['db.test:5432']}");
     expect("'secrets':['K']},'u':{}");
     expect("'value':{'command':['true']},'active':false");
     expect_mark("\"a.test", false, "no-host");
