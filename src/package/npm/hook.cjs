@@ -3,6 +3,7 @@
 "use strict"; // or a replacement that does not take would pass in silence
 const fs = require("node:fs");
 const { createRequire } = require("node:module");
+const tls = require("node:tls");
 
 /**
  * @typedef {{type: string, name?: string, rawSpec: string, fetchSpec: string}} Spec
@@ -149,6 +150,24 @@ function replace(owner, name, replacement) {
   return own;
 }
 
+/**
+ * Behind a proxy, npm 9 opens a connection for every package at once, and Node parses the whole
+ * cafile again for each. On a busy machine that takes so long that the registry hangs up.
+ */
+function shareTlsContexts() {
+  const create = tls.createSecureContext;
+  /** @type {Map<string, tls.SecureContext>} */
+  const made = new Map();
+  tls.createSecureContext = (options) => {
+    // The only options of a context that npm sets.
+    const key = JSON.stringify([options?.ca, options?.cert, options?.key]);
+    const context = made.get(key) ?? create(options);
+    made.set(key, context);
+    return context;
+  };
+}
+
+shareTlsContexts();
 try {
   const asArborist = createRequire(createRequire(process.argv[1]).resolve("@npmcli/arborist"));
   pacote = asArborist("pacote");
