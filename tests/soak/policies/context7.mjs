@@ -25,6 +25,8 @@ export default {
       name: "submit-docs-feedback",
       arguments: { libraryId: "/acme/lib", score: 5, comment: "c" },
       blocked: [`POST ${API}/feedback`],
+      fails: true,
+      text: /403/,
     },
   ],
 };
