@@ -31,10 +31,10 @@ const CASES = [
   ["run --read=memo", ".txt"],
   ["run --stage me", "als/"],
   ["run --memory memo", ""],
-  ["run --policy mi", "ne"],
+  ["run --policy my-", "own"],
   ["run --policy github-r", "ead"],
-  ["run --policy memo", ".txt"],
-  ["policies mi", "ne"],
+  ["run --policy memo.", "txt"],
+  ["policies my-", "own"],
   ["run --secret API_", "KEY@"],
   ["run --secret K@host:443 --env A=b --pin ch", "anges"],
   ["secret rem", "ove"],
@@ -57,7 +57,7 @@ async function furnishedHome() {
   home.write("bin/only-in-this-test", "#!/bin/sh\n", 0o755);
   home.write("memo.txt", "");
   home.folder("meals");
-  for (const name of ["mine", "evil$(touch ran)", "evil`touch ran`", "evil\x1b[2J"])
+  for (const name of ["my-own", "evil$(touch ran)", "evil`touch ran`", "evil\x1b[2J"])
     home.write(`.config/fourwalls/policies/${name}.json`, "{}");
   for (const name of [SESSION, "evil$(touch ran)", "evil\x1b[2J"])
     home.write(`.local/state/fourwalls/records/${name}.jsonl`, "");
