@@ -1,5 +1,6 @@
 #include "base/error.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -32,6 +33,9 @@ void error_record(Error *err, int code, const char *format, ...)
 void error_append_cause(Error *err)
 {
     append(err, strerrordesc_np(-err->code) ?: "unknown error");
+    /* Any write can meet this. A caller that knows better advises afterwards. */
+    if ((err->code == -ENOSPC || err->code == -EDQUOT) && !err->fix[0])
+        error_advise(err, "Free some space there. To empty our cache, run: fourwalls gc --all");
 }
 
 void error_prefix(Error *err, const char *format, ...)

@@ -7,27 +7,13 @@
 #include "policy/nearest.h"
 
 const Command *const COMMANDS[] = {
-    &COMMAND_RUN,
-    &COMMAND_CALL,
-    &COMMAND_TOOLS,
-    &COMMAND_EXEC,
-    &COMMAND_PREPARE,
-    &COMMAND_APPROVE,
-    &COMMAND_WRAP,
-    &COMMAND_UNWRAP,
-    &COMMAND_SECRET,
-    &COMMAND_POLICIES,
-    &COMMAND_LOG,
-    &COMMAND_LEARN,
-    &COMMAND_CHANGES,
-    &COMMAND_APPLY,
-    &COMMAND_DISCARD,
-    &COMMAND_UNDO,
-    &COMMAND_PS,
-    &COMMAND_STOP,
-    &COMMAND_GC,
-    &COMMAND_DOCTOR,
-    NULL,
+    &COMMAND_RUN,      &COMMAND_CALL,    &COMMAND_TOOLS,
+    &COMMAND_EXEC,     &COMMAND_PREPARE, &COMMAND_APPROVE,
+    &COMMAND_WRAP,     &COMMAND_UNWRAP,  &COMMAND_SECRET,
+    &COMMAND_POLICIES, &COMMAND_LOG,     &COMMAND_LEARN,
+    &COMMAND_CHANGES,  &COMMAND_APPLY,   &COMMAND_DISCARD,
+    &COMMAND_UNDO,     &COMMAND_PS,      &COMMAND_STOP,
+    &COMMAND_GC,       &COMMAND_DOCTOR,  NULL,
 };
 
 int command_find(const char *name, const Command **ret_command, Error *err)
@@ -43,9 +29,15 @@ int command_find(const char *name, const Command **ret_command, Error *err)
     if (name[0] == '-') {
         int r = error_usage(err, -EINVAL, "a command must come before %.*s",
                             (int)strcspn(name, "="), name);
-        return error_fix(err, r, "Write, for example: fourwalls run [options] -- COMMAND...");
+        return error_fix(err, r,
+                         "Only --help and --version stand alone. Write, for example: "
+                         "fourwalls run [options] -- COMMAND...");
     }
     int r = error_usage(err, -EINVAL, "unknown command \"%.200s\"", name);
+    if (!nearest_is_close(&nearest))
+        return error_fix(err, r,
+                         "A server's command goes after \"fourwalls run --\". For ours, run: "
+                         "fourwalls --help");
     return error_fix(err, r, "The nearest is %s. For all of them, run: fourwalls --help",
                      nearest.name);
 }
@@ -56,6 +48,22 @@ const Command *command_find_verb(const Command *command, const char *word)
         if (strcmp(strchr((*verb)->syntax.name, ' ') + 1, word) == 0)
             return *verb;
     return NULL;
+}
+
+int command_refuse_mistyped_verb(const Command *command, const char *word, Error *err)
+{
+    /* The end of a session's id may be all letters, but only those of hex. */
+    if (!word || word[strspn(word, "abcdefghijklmnopqrstuvwxyz")] || !word[strspn(word, "abcdef")])
+        return 0;
+    Nearest nearest = {.typed = word};
+    for (const Command *const *verb = command->verbs; verb && *verb; verb++)
+        nearest_offer(&nearest, strchr((*verb)->syntax.name, ' ') + 1);
+    if (!nearest_is_close(&nearest))
+        return 0;
+    const char *name = command->syntax.name;
+    int r = error_usage(err, -EINVAL, "unknown command \"%s %.200s\"", name, word);
+    return error_fix(err, r, "The nearest is %s %s. For all of them, run: fourwalls help %s", name,
+                     nearest.name, name);
 }
 
 int command_run_session(const Arguments *arguments, const SessionRequest *request, Error *err)

@@ -48,6 +48,8 @@ extern const Command *const COMMANDS[];
 int command_find(const char *name, const Command **ret_command, Error *err);
 /* The verb of `command` that `word` names, or NULL. Takes a NULL `word`. */
 const Command *command_find_verb(const Command *command, const char *word);
+/* Fails if `word`, which names no verb of `command`, is close to one. Takes a NULL `word`. */
+int command_refuse_mistyped_verb(const Command *command, const char *word, Error *err);
 /* Loads the policy and runs a session. Returns as `run` does. */
 int command_run_session(const Arguments *arguments, const SessionRequest *request, Error *err);
 /* A `fail` for commands that set up no sandbox, and so end with 1 where others end with 125. */

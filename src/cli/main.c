@@ -62,6 +62,8 @@ static int dispatch(char *const *words, Error *err)
     if (verb) {
         command = verb;
         words++;
+    } else if (command_refuse_mistyped_verb(command, words[1], err) < 0) {
+        return err->code;
     }
     return wants_help ? show_help(command, err) : run_command(command, words + 1, err);
 }

@@ -85,9 +85,12 @@ static int check_words(const Action *action, const Arguments *arguments, Error *
                          "Type it at the prompt of this, or pipe it in: "
                          "fourwalls secret set NAME");
     }
-    if (arguments->operands.count != 1U + action->takes_name)
-        return error_usage(err, -EINVAL, "secret %s takes %s name", action->verb,
-                           action->takes_name ? "one" : "no");
+    if (arguments->operands.count != 1U + action->takes_name) {
+        int r = error_usage(err, -EINVAL, "secret %s takes %s name", action->verb,
+                            action->takes_name ? "one" : "no");
+        return error_fix(err, r, "Write: fourwalls secret %s%s", action->verb,
+                         action->takes_name ? " NAME" : "");
+    }
     if (name && policy_check_secret_name(name, err) < 0) {
         err->status = STATUS_USAGE;
         return err->code;

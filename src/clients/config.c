@@ -86,7 +86,9 @@ int client_config_read(const char *path, ClientConfig *config, Error *err)
     else if (!S_ISREG(st.st_mode))
         r = error_set(err, -EINVAL, "%s is not a file", config->path);
     if (r < 0)
-        return error_fix(err, r, "Name a client's config file, or none to have them found.");
+        return error_fix(err, r,
+                         "Name a client's config file, or none to have them found. "
+                         "To pick a server, write: --server NAME");
     config->client = client_of_path(config->path) ?: client_of_path(config->real);
     r = file_read(config->real, CLIENT_CONFIG_MAX_BYTES, &config->text, err);
     return r < 0 ? r : parse(config, err);

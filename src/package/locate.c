@@ -79,6 +79,15 @@ static char *search_one_path(Search *search, const char *command)
     return path;
 }
 
+static const char *fix_for_missing(const char *name)
+{
+    if (strchr(name, ' '))
+        return "If that is a command with arguments, give each as a word of its own.";
+    if (strcmp(name, "npx") == 0 || strcmp(name, "npm") == 0 || strcmp(name, "node") == 0)
+        return "Install it, or give its full path. On Debian, run: sudo apt install nodejs npm";
+    return "Install it, or give its full path.";
+}
+
 static int explain(const Search *search, Error *err)
 {
     if (search->unusable) {
@@ -93,7 +102,7 @@ static int explain(const Search *search, Error *err)
     error_record(err, -ENOENT, "cannot find the command %s; looked in %s", search->name,
                  buf_span(&places).data);
     err->status = STATUS_NOT_FOUND;
-    return error_fix(err, -ENOENT, "Install it, or give its full path.");
+    return error_fix(err, -ENOENT, "%s", fix_for_missing(search->name));
 }
 
 int locate_program(const char *command, const char *cwd, const char *first_folder, char **ret_path,

@@ -49,9 +49,9 @@ static int refuse_unknown(const char *name, const char *own_path, Error *err)
     STRLIST_FOREACH (known, &names)
         nearest_offer(&nearest, known);
     AUTO_FREE char *hint =
-        nearest.name
+        nearest_is_close(&nearest)
             ? xasprintf("The nearest is %s, and `fourwalls policies` lists all. ", nearest.name)
-            : xstrdup("");
+            : xstrdup("`fourwalls policies` lists all. ");
     error_record(err, -ENOENT, "there is no policy named %s", name);
     return error_fix(err, -ENOENT, "%sSave your own as %s, or name a file: --policy ./%s", hint,
                      own_path, name);

@@ -40,3 +40,8 @@ void nearest_offer(Nearest *nearest, const char *name)
         nearest->distance = distance;
     }
 }
+
+bool nearest_is_close(const Nearest *nearest)
+{
+    return nearest->name && 2 * nearest->distance <= strnlen(nearest->typed, COMPARED_BYTES);
+}

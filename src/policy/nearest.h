@@ -1,5 +1,6 @@
 /* Finding the known name that a mistyped one is closest to. */
 #pragma once
+#include <stdbool.h>
 #include <stddef.h>
 
 /* Starts as {.typed = word}. */
@@ -10,3 +11,5 @@ typedef struct {
 } Nearest;
 
 void nearest_offer(Nearest *nearest, const char *name);
+/* Whether the best so far is like enough to be what was meant. */
+bool nearest_is_close(const Nearest *nearest);
