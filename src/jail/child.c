@@ -3,9 +3,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/capability.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
+#include <stddef.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -113,6 +116,25 @@ static void reset_signals(void)
     sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
+/*
+ * From version 1.45 on, libuv opens a ring when it makes a loop, which our programs do before they
+ * enter their jail, and aborts when the jail then refuses the ring. Without one it uses epoll
+ * alone.
+ */
+static int withhold_io_uring(Error *err)
+{
+    struct sock_filter steps[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_io_uring_setup, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    const struct sock_fprog filter = {.len = COUNT_OF(steps), .filter = steps};
+    if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) < 0)
+        return error_sys(err, -errno, "cannot load a seccomp filter");
+    return 0;
+}
+
 static int become(const ChildSpec *spec, uid_t uid, gid_t gid, int *failure_fd, Error *err)
 {
     int r = arrange_fds(spec, failure_fd, err);
@@ -127,6 +149,8 @@ static int become(const ChildSpec *spec, uid_t uid, gid_t gid, int *failure_fd, 
     reset_signals();
 
     r = map_ids(uid, gid, err);
+    if (r == 0 && !spec->jail)
+        r = withhold_io_uring(err);
     if (r == 0)
         r = spec->jail ? jail_enter(spec->jail, err) : keep_capabilities(err);
     if (r < 0)
