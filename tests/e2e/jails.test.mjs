@@ -33,7 +33,9 @@ test("every child of a running session is jailed", async (t) => {
 
   for (const { pid, program } of children) {
     await t.test(`${program} has a filter of its own and no privileges, in every thread`, () => {
-      const inherited = Number(statusOf(session.pid).Seccomp_filters);
+      // Our own programs start with one more, which only withholds io_uring.
+      const extra = program.startsWith("fourwalls-") ? 1 : 0;
+      const inherited = Number(statusOf(session.pid).Seccomp_filters) + extra;
       for (const thread of fs.readdirSync(`/proc/${pid}/task`)) {
         if (!procFile(thread, "status")) continue;
         const status = statusOf(thread);
