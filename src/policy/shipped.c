@@ -52,22 +52,3 @@ int shipped_list(StrList *names, Error *err)
         strlist_add(names, index.entries[i].name);
     return r;
 }
-
-static bool is_for(const ShippedEntry *entry, const char *type, const char *package)
-{
-    for (size_t i = 0; i < SHIPPED_TYPE_COUNT; i++)
-        if (strcmp(SHIPPED_TYPES[i], type) == 0)
-            return strlist_has(&entry->packages[i], package);
-    return false;
-}
-
-int shipped_for_package(const char *type, const char *package, char **ret_name, Error *err)
-{
-    AUTO(shipped_index_free) ShippedIndex index = {0};
-    *ret_name = NULL;
-    int r = shipped_load_index(&index, err);
-    for (size_t i = 0; r == 0 && !*ret_name && i < index.count; i++)
-        if (is_for(&index.entries[i], type, package))
-            *ret_name = xstrdup(index.entries[i].name);
-    return r;
-}

@@ -15,8 +15,3 @@ int shipped_load_index(ShippedIndex *index, Error *err);
 int shipped_path(const char *name, char **ret_path, Error *err);
 /* Adds every name, sorted. */
 int shipped_list(StrList *names, Error *err);
-/*
- * The caller's own name of the full policy for a package, or NULL. `type` is npm, pypi or oci, and
- * `package` has no version: "@scope/name", a normalized PyPI name, or "ghcr.io/owner/name".
- */
-int shipped_for_package(const char *type, const char *package, char **ret_name, Error *err);

@@ -22,17 +22,17 @@ static int read_text(Span value, char **ret_text, Error *err)
     return 0;
 }
 
-static int read_packages(Span list, StrList *packages, Error *err)
+static int read_list(Span list, StrList *texts, Error *err)
 {
     if (jspan_kind(list) != JSPAN_ARRAY)
-        return error_set(err, -EINVAL, "its packages are not a list");
+        return error_set(err, -EINVAL, "a value is not a list");
     Span item;
     for (size_t position = 0; jspan_next_item(list, &position, &item);) {
-        char *package = NULL;
-        int r = read_text(item, &package, err);
+        char *text = NULL;
+        int r = read_text(item, &text, err);
         if (r < 0)
             return r;
-        strlist_take(packages, package);
+        strlist_take(texts, text);
     }
     return 0;
 }
@@ -43,9 +43,13 @@ static int read_field(Span key, Span value, ShippedEntry *entry, Error *err)
         return read_text(value, &entry->summary, err);
     if (jspan_is_string(key, "variant-of"))
         return read_text(value, &entry->variant_of, err);
+    if (jspan_is_string(key, "note"))
+        return read_text(value, &entry->note, err);
+    if (jspan_is_string(key, "host-keys"))
+        return read_list(value, &entry->host_keys, err);
     for (size_t type = 0; type < SHIPPED_TYPE_COUNT; type++)
         if (jspan_is_string(key, SHIPPED_TYPES[type]))
-            return read_packages(value, &entry->packages[type], err);
+            return read_list(value, &entry->packages[type], err);
     AUTO_FREE char *name = jsonc_text(key);
     return error_set(err, -EINVAL, "unknown key \"%.200s\"", name);
 }
@@ -105,6 +109,23 @@ const ShippedEntry *shipped_index_find(const ShippedIndex *index, const char *na
     return NULL;
 }
 
+static bool is_for(const ShippedEntry *entry, const char *type, const char *package)
+{
+    for (size_t i = 0; i < SHIPPED_TYPE_COUNT; i++)
+        if (strcmp(SHIPPED_TYPES[i], type) == 0)
+            return strlist_has(&entry->packages[i], package);
+    return false;
+}
+
+const ShippedEntry *shipped_index_pick(const ShippedIndex *index, const char *type,
+                                       const char *package)
+{
+    for (size_t i = 0; i < index->count; i++)
+        if (is_for(&index->entries[i], type, package))
+            return &index->entries[i];
+    return NULL;
+}
+
 void shipped_index_free(ShippedIndex *index)
 {
     for (size_t i = 0; i < index->count; i++) {
@@ -112,6 +133,8 @@ void shipped_index_free(ShippedIndex *index)
         free(entry->name);
         free(entry->summary);
         free(entry->variant_of);
+        free(entry->note);
+        strlist_free(&entry->host_keys);
         for (size_t type = 0; type < SHIPPED_TYPE_COUNT; type++)
             strlist_free(&entry->packages[type]);
     }

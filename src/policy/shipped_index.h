@@ -7,7 +7,7 @@ enum {
     SHIPPED_TYPE_COUNT = 3
 };
 
-/* The kinds of package, as the index and shipped_for_package() spell them. */
+/* The kinds of package, as the index and shipped_index_pick() spell them. */
 extern const char *const SHIPPED_TYPES[SHIPPED_TYPE_COUNT];
 
 typedef struct {
@@ -15,6 +15,8 @@ typedef struct {
     char *summary;
     char *variant_of; /* the full policy, which then names the packages; or NULL */
     StrList packages[SHIPPED_TYPE_COUNT];
+    char *note;        /* what `wrap` tells the user to do for it; or NULL */
+    StrList host_keys; /* the variables and flags that name a host in place of the service's */
 } ShippedEntry;
 
 typedef struct {
@@ -26,4 +28,10 @@ typedef struct {
 int shipped_index_parse(Span text, ShippedIndex *index, Error *err);
 /* NULL if there is none of that name. */
 const ShippedEntry *shipped_index_find(const ShippedIndex *index, const char *name);
+/*
+ * The full policy for a package, or NULL. `type` is npm, pypi or oci, and `package` has no version:
+ * "@scope/name", a normalized PyPI name, or "ghcr.io/owner/name".
+ */
+const ShippedEntry *shipped_index_pick(const ShippedIndex *index, const char *type,
+                                       const char *package);
 void shipped_index_free(ShippedIndex *index);

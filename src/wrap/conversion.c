@@ -25,6 +25,7 @@ static void wrap_draft_free(WrapDraft *draft)
     free(draft->package);
     buf_free(&draft->shipped_text);
     buf_free(&draft->shipped_json);
+    strlist_free(&draft->host_keys);
     for (size_t i = 0; i < draft->variable_count; i++) {
         free(draft->variables[i].name);
         free(draft->variables[i].value);

@@ -59,8 +59,9 @@ typedef struct {
     char *package; /* without a version; NULL for a program of this host */
     bool is_package;
     Buf shipped_text;
-    Buf shipped_json; /* the same with spaces for comments */
-    Span shipped;     /* the object in that; absent if there is none */
+    Buf shipped_json;  /* the same with spaces for comments */
+    Span shipped;      /* the object in that; absent if there is none */
+    StrList host_keys; /* as in its ShippedEntry */
 
     EntryVariable *variables;
     size_t variable_count;

@@ -17,6 +17,7 @@ typedef struct {
     StrList web;
     StrList owners; /* for each of those, the first word of the variable or flag that names it */
     StrList databases;
+    bool has_unknown_host; /* one replaces the shipped policy's, and we cannot tell which */
 } Mentioned;
 
 static void mentioned_free(Mentioned *mentioned)
@@ -62,9 +63,52 @@ static char *owner_of(const char *key)
     return owner;
 }
 
+/* The shipped policy's first secret, and the first word of its name. */
+static Span shipped_token(const WrapDraft *draft, char **ret_owner)
+{
+    Span key;
+    Span secret;
+    size_t position = 0;
+    if (!jspan_next_member(jspan_member(draft->shipped, "secrets"), &position, &key, &secret))
+        return (Span){0};
+    AUTO_FREE char *name = jsonc_text(key);
+    *ret_owner = owner_of(name);
+    return secret;
+}
+
+static void add_hosts_of(Span shipped_secret, StrList *hosts)
+{
+    Span item;
+    Span list = jspan_member(shipped_secret, "hosts");
+    for (size_t position = 0; jspan_next_item(list, &position, &item);)
+        strlist_take(hosts, jsonc_text(item));
+}
+
+/* A token for the user's own Sentry must not go to sentry.io. */
+static void find_own_host(const WrapDraft *draft, const char *value, Mentioned *mentioned)
+{
+    AUTO_FREE char *owner = NULL;
+    AUTO_STRLIST StrList usual = {0};
+    add_hosts_of(shipped_token(draft, &owner), &usual);
+    AUTO_FREE char *filled = variables_fill(&draft->scope, value, NULL);
+    AUTO_FREE char *url = xasprintf("%s%s", strstr(filled, "://") ? "" : "https://", value);
+    AUTO_STRLIST StrList named = {0};
+    if (value[0] && !wrap_add_url_host(draft, span_of(url), &named))
+        mentioned->has_unknown_host = true;
+    if (named.count == 0 || strlist_has(&usual, named.items[0]))
+        return;
+    wrap_add_url_host(draft, span_of(url), &mentioned->web);
+    if (mentioned->owners.count < mentioned->web.count)
+        strlist_add(&mentioned->owners, owner ?: "");
+}
+
 static void find_urls(const WrapDraft *draft, const char *key, const char *value,
                       Mentioned *mentioned)
 {
+    if (key && strlist_has(&draft->host_keys, key)) {
+        find_own_host(draft, value, mentioned);
+        return;
+    }
     AUTO_FREE char *text = variables_fill_folders(&draft->scope, value);
     if (variable_size(draft->scope.syntax, text) > 0)
         free(MOVE_VALUE(text, variables_fill(&draft->scope, value, NULL)));
@@ -124,14 +168,6 @@ static void allow(WrapDraft *draft, const char *scheme, const char *host)
         strlist_add(&draft->allow, rule);
 }
 
-static void add_shipped_hosts(EntrySecret *secret)
-{
-    Span item;
-    Span hosts = jspan_member(secret->shipped, "hosts");
-    for (size_t position = 0; jspan_next_item(hosts, &position, &item);)
-        strlist_take(&secret->hosts, jsonc_text(item));
-}
-
 /* GITLAB_TOKEN goes with GITLAB_URL. Failing that, a lone token goes with a lone host. */
 static void choose_hosts(const WrapDraft *draft, const Mentioned *mentioned, EntrySecret *secret)
 {
@@ -141,10 +177,17 @@ static void choose_hosts(const WrapDraft *draft, const Mentioned *mentioned, Ent
     for (size_t i = 0; secret->type != SECRET_POSTGRES && i < mentioned->web.count; i++)
         if (strcmp(mentioned->owners.items[i], owner) == 0)
             strlist_add(&secret->hosts, mentioned->web.items[i]);
-    if (secret->hosts.count == 0)
-        add_shipped_hosts(secret);
+    if (mentioned->has_unknown_host)
+        return;
+    /* FIGMA_OAUTH_TOKEN goes where FIGMA_API_KEY would. */
+    AUTO_FREE char *shipped_owner = NULL;
+    Span shipped = shipped_token(draft, &shipped_owner);
+    bool is_akin =
+        secret->type == SECRET_TOKEN && shipped_owner && strcmp(shipped_owner, owner) == 0;
+    if (secret->hosts.count == 0 && (secret->shipped.data || is_akin))
+        add_hosts_of(secret->shipped.data ? secret->shipped : shipped, &secret->hosts);
     if (secret->hosts.count == 0 && secret->type == SECRET_TOKEN && mentioned->web.count == 1 &&
-        draft->secret_count == 1)
+        draft->secret_count == 1 && !shipped.data)
         strlist_add(&secret->hosts, mentioned->web.items[0]);
 }
 

@@ -78,9 +78,15 @@ static int read_command(const WrapDraft *draft, Named *named, Error *err)
 
 static int read_shipped(WrapDraft *draft, const char *type, Error *err)
 {
-    int r = shipped_for_package(type, draft->package, &draft->out->shipped, err);
-    if (r < 0 || !draft->out->shipped)
+    AUTO(shipped_index_free) ShippedIndex index = {0};
+    int r = shipped_load_index(&index, err);
+    const ShippedEntry *entry = r < 0 ? NULL : shipped_index_pick(&index, type, draft->package);
+    if (!entry)
         return r;
+    draft->out->shipped = xstrdup(entry->name);
+    strlist_add_all(&draft->host_keys, entry->host_keys.items);
+    if (entry->note)
+        wrap_say(&draft->out->notes, "%s", entry->note);
     AUTO_FREE char *path = NULL;
     r = shipped_path(draft->out->shipped, &path, err);
     if (r >= 0)

@@ -5,7 +5,9 @@ import path from "node:path";
 import { test } from "node:test";
 
 import { LINES } from "./documented.mjs";
+import { filesHolding } from "./client-configs.mjs";
 import { Home, ROOT, assertStatus } from "./harness.mjs";
+import { TOKEN, entriesFor } from "./shipped-entries.mjs";
 
 const FOLDER = path.join(ROOT, "build/policies");
 const PREFIX = path.join(ROOT, "installed/opt/fourwalls");
@@ -61,6 +63,37 @@ test("each loads, and a variant has nothing that its full policy lacks", async (
     assert.ok(!policy.tools?.["*"], `${name} would offer a later version's tools`);
     assert.deepEqual([policy.secrets, policy.deny], [full.secrets, full.deny], name);
   }
+});
+
+test("wrap gives each server's usual entries its policy, and each token its hosts", async () => {
+  const home = newHome();
+  const rows = entriesFor(home.folder("notes/graph"));
+  const full = (await policies(home)).filter((entry) => !entry.variant_of);
+  assert.deepEqual(new Set(rows.map(([name]) => name)), new Set(full.map(({ name }) => name)));
+  const mcpServers = Object.fromEntries(rows.map(([, entry], i) => [`s${i}`, entry]));
+  home.write(".cursor/mcp.json", JSON.stringify({ mcpServers }));
+  const wrap = async (...flags) => {
+    const result = await home.fourwalls(["wrap", "--isolation", "emulated", "--json", ...flags]);
+    assertStatus(result, 0);
+    assert.ok(!(result.stdout + result.stderr).includes(TOKEN));
+    return JSON.parse(result.stdout).configs[0].servers;
+  };
+  const planned = await wrap("--dry-run");
+  const servers = await wrap("--yes", "--no-prepare");
+
+  for (const [i, [name, entry, hosts, note = /^$/]] of rows.entries()) {
+    const [server, label] = [servers[i], JSON.stringify(entry)];
+    assert.deepEqual([server.status, server.shipped], ["wrapped", name], label);
+    assert.deepEqual(server.after, planned[i].after, label);
+    assert.match(server.notes.join(), note, label);
+    const { policy } = await policies(home, [path.basename(server.policy, ".json")]);
+    const tied = Object.values(policy.secrets ?? {}).map((secret) => secret.hosts);
+    assert.deepEqual(tied, hosts, label);
+    const rules = JSON.stringify([policy.allow, policy.tools]);
+    for (const host of hosts.flat()) assert.ok(rules.includes(host), `${label} lacks ${host}`);
+  }
+  const store = home.at(".local/state/fourwalls/secrets/store.json");
+  assert.deepEqual(await filesHolding(home, [TOKEN]), [store]);
 });
 
 test("an installed fourwalls has them, and prints one as it is", async () => {

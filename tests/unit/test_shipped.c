@@ -10,10 +10,11 @@ static const char SAMPLE[] = "{\"version\":1,\"policies\":{"
 
 static void assert_picks(const char *type, const char *package, const char *expected)
 {
-    AUTO_FREE char *name = NULL;
+    AUTO(shipped_index_free) ShippedIndex index = {0};
     Error err;
-    assert_int_equal(shipped_for_package(type, package, &name, &err), 0);
-    assert_string_equal(name ?: "none", expected);
+    assert_int_equal(shipped_load_index(&index, &err), 0);
+    const ShippedEntry *entry = shipped_index_pick(&index, type, package);
+    assert_string_equal(entry ? entry->name : "none", expected);
 }
 
 static void a_package_gets_its_full_policy(void **state)
