@@ -258,7 +258,7 @@ export class Home {
   }
 
   #recordFiles() {
-    return filesIn(this.state).filter((file) => file.endsWith(".jsonl"));
+    return filesIn(path.join(this.state, "records")).filter((file) => file.endsWith(".jsonl"));
   }
 
   /** Each session's audit record, oldest first: {file, lines, events}, of whole lines only. */
