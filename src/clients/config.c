@@ -89,6 +89,7 @@ int client_config_read(const char *path, ClientConfig *config, Error *err)
         return error_fix(err, r,
                          "Name a client's config file, or none to have them found. "
                          "To pick a server, write: --server NAME");
+    config->project = client_project_of_path(config->path);
     config->client = client_of_path(config->path) ?: client_of_path(config->real);
     r = file_read(config->real, CLIENT_CONFIG_MAX_BYTES, &config->text, err);
     return r < 0 ? r : parse(config, err);
@@ -98,6 +99,7 @@ int client_config_parse(const char *path, Span text, ClientConfig *config, Error
 {
     config->path = xstrdup(path);
     config->real = xstrdup(path);
+    config->project = client_project_of_path(path);
     config->client = client_of_path(path);
     buf_add_span(&config->text, text);
     return parse(config, err);
@@ -107,6 +109,7 @@ int client_config_reread(const ClientConfig *like, Span text, ClientConfig *conf
 {
     config->path = xstrdup(like->path);
     config->real = xstrdup(like->real);
+    config->project = like->project ? xstrdup(like->project) : NULL;
     config->client = like->client;
     buf_add_span(&config->text, text);
     return parse(config, err);
@@ -144,6 +147,7 @@ void client_config_free(ClientConfig *config)
     free(config->entries);
     free(config->path);
     free(config->real);
+    free(config->project);
     buf_free(&config->text);
     *config = (ClientConfig){0};
 }

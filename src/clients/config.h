@@ -24,7 +24,7 @@ typedef struct {
 /* Strings are decoded, and the client's variables are still in them. */
 typedef struct {
     char *name;
-    char *project;   /* the folder that it belongs to; NULL if it is for all */
+    char *project;   /* the folder that the text files it under; else NULL */
     StrList command; /* with its arguments; empty for a remote server */
     StrList env;     /* NAME=VALUE */
     StrList passed;  /* names of the client's own variables that it hands on */
@@ -36,8 +36,9 @@ typedef struct {
 } ClientEntry;
 
 typedef struct {
-    char *path; /* absolute, as it was found */
-    char *real; /* without links */
+    char *path;    /* absolute, as it was found */
+    char *real;    /* without links */
+    char *project; /* the folder whose own file it is, which anybody may have written; else NULL */
     const Client *client;
     Buf text;
     ClientEntry *entries;

@@ -1,6 +1,7 @@
 /* One server of a config, from its node. */
+#include <fnmatch.h>
+
 #include "base/alloc.h"
-#include "base/path.h"
 #include "base/text.h"
 #include "clients/layout.h"
 
@@ -151,7 +152,9 @@ void client_entry_read(const DocNode *node, ClientEntry *entry, EntryPlace *plac
 
 bool client_entry_is_wrapped(const ClientEntry *entry)
 {
-    return entry->command.count > 0 && strcmp(path_name(entry->command.items[0]), "fourwalls") == 0;
+    /* A project's own ./fourwalls could be any program. */
+    static const char OURS[] = "?(?(~|$HOME|${HOME}|${env:HOME}|${userHome})?(/*)/)fourwalls";
+    return entry->command.count > 0 && fnmatch(OURS, entry->command.items[0], FNM_EXTMATCH) == 0;
 }
 
 static bool texts_equal(const char *a, const char *b)

@@ -85,6 +85,19 @@ const Client *client_of_path(const char *path)
     return text_ends_with(path, ".toml") ? &CODEX : NULL;
 }
 
+char *client_project_of_path(const char *path)
+{
+    for (size_t i = 0; i < COUNT_OF(FILES); i++) {
+        AUTO_FREE char *ending = xasprintf("/%s", FILES[i].file);
+        if (FILES[i].folder || !text_ends_with(path, ending))
+            continue;
+        AUTO_FREE char *folder = xstrndup(path, (strlen(path) - strlen(ending)) ?: 1);
+        AUTO_FREE char *real = realpath(folder, NULL);
+        return place_holds_home(real ?: folder) ? NULL : MOVE_PTR(folder);
+    }
+    return NULL;
+}
+
 const Client *client_of_keys(const Doc *doc)
 {
     static const char *const EDITORS_OWN[] = {"${env:", "${input:", "${userHome}",

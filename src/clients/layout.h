@@ -24,6 +24,8 @@ void client_entry_read(const DocNode *node, ClientEntry *entry, EntryPlace *plac
 size_t client_config_locate(const ClientConfig *config, const ClientEntry *like);
 /* The client that the file's name and folder tell, or NULL. */
 const Client *client_of_path(const char *path);
+/* The caller's own copy of the project whose file that is, or NULL. The text could lie. */
+char *client_project_of_path(const char *path);
 /* The client that a file's keys tell. */
 const Client *client_of_keys(const Doc *doc);
 /* Whether both start the same server. The order of variables does not count. */

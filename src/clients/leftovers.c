@@ -11,8 +11,6 @@
 #include "clients/doc.h"
 
 enum {
-    /* A shorter password, such as "postgres", counts only where it stands as a value. */
-    DISTINCT_BYTES = 12,
     MAX_PLACES_NAMED = 5,
     MAX_BACKUPS = 20,
 };
@@ -24,8 +22,9 @@ static bool holds(Span line, const char *token)
     for (const char *at = line.data; (at = memmem(at, end - at, token, size)); at++) {
         const char *next = at + size;
         bool is_key = end - next > 1 && next[0] == '"' && next[1] == ':';
-        if (size >= DISTINCT_BYTES || (at > line.data && strchr("\"'=: \t", at[-1]) && !is_key &&
-                                       (next == end || strchr("\"'@&,; \t\r", *next))))
+        if (size >= TOKEN_DISTINCT_BYTES ||
+            (at > line.data && strchr("\"'=: \t", at[-1]) && !is_key &&
+             (next == end || strchr("\"'@&,; \t\r", *next))))
             return true;
     }
     return false;

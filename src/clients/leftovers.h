@@ -2,6 +2,11 @@
 #pragma once
 #include "clients/config.h"
 
+enum {
+    /* A shorter password, such as "postgres", may be a mere word where it is not a value. */
+    TOKEN_DISTINCT_BYTES = 12
+};
+
 /*
  * Adds a sentence for each that is in the text of `after`, or in a backup that an editor or the
  * client has made of it. `tokens` holds pairs of a name and a value.

@@ -1,4 +1,5 @@
 clients_sources = files(
+  'comments.c',
   'config.c',
   'doc.c',
   'doc_json.c',

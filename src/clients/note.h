@@ -7,6 +7,7 @@
  *   words: [{at, now, was}]                which of the server's own words were replaced
  *   env: [{after, name, value}]            the variables that left
  *   added: [NAME]                          the variables that came; may be absent
+ *   comments: [NAME]                       the tokens that left comments; may be absent
  *   exact_words, exact_env, exact_added    the same as bytes, for text that is still as we left it
  */
 #pragma once

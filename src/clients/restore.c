@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "clients/comments.h"
 #include "clients/guess.h"
 #include "clients/note.h"
 #include "clients/save.h"
@@ -184,9 +185,9 @@ static int remove_added(const ClientConfig *config, size_t entry, const json_t *
     return splices_apply(&edits, config, entry, &wanted.command, &env, after, err);
 }
 
-/* Changes `config` in memory, wholly or not at all. */
-static int restore_entry(ClientConfig *config, size_t entry, const json_t *note, StrList *tokens,
-                         Bare *bare, Error *err)
+/* Fills a zeroed `after`, which the caller frees either way. */
+static int restore_into(const ClientConfig *config, size_t entry, const json_t *note,
+                        StrList *tokens, Bare *bare, ClientConfig *after, Error *err)
 {
     const ClientEntry *it = &config->entries[entry];
     if (it->problem)
@@ -200,7 +201,6 @@ static int restore_entry(ClientConfig *config, size_t entry, const json_t *note,
     AUTO_FREE size_t *before = xcalloc(room, sizeof(size_t));
     for (size_t i = 0; i < room; i++)
         before[i] = SIZE_MAX;
-    AUTO(client_config_free) ClientConfig after = {0};
     AUTO(client_config_free) ClientConfig half = {0};
     const ClientConfig *from = config;
     if (r == 0 && json_object_get(note, "added")) {
@@ -208,11 +208,32 @@ static int restore_entry(ClientConfig *config, size_t entry, const json_t *note,
         from = &half;
     }
     r = r ?: recall_env(&from->entries[entry], note, tokens, bare, before, err);
-    r = r ?: restore_words(from, entry, note, tokens, bare, &after, err);
-    r = r ?: restore_env(&after, entry, note, tokens, bare, before, err);
-    if (r == 0)
-        config_become(config, &after);
-    return r;
+    r = r ?: restore_words(from, entry, note, tokens, bare, after, err);
+    return r ?: restore_env(after, entry, note, tokens, bare, before, err);
+}
+
+/* Changes `config` in memory, wholly or not at all. */
+static int restore_entry(ClientConfig *config, size_t entry, const json_t *note, StrList *tokens,
+                         Bare *bare, Error *err)
+{
+    /* Anybody may have written a project's file, and named the user's tokens in it. */
+    bool is_foreign = config->project && !note_is_of(note, config);
+    AUTO_STRLIST StrList asked = {0};
+    AUTO(client_config_free) ClientConfig after = {0};
+    int r = restore_into(config, entry, note, is_foreign ? &asked : tokens, bare, &after, err);
+    if (r < 0)
+        return r;
+    if (asked.count > 0) {
+        error_record(err, -EPERM, "your token %s did not come from this project's file",
+                     asked.items[0]);
+        return error_fix(err, -EPERM,
+                         "To put it there all the same, unwrap a copy of the file that has another "
+                         "name, and move that here.");
+    }
+    if (!is_foreign)
+        comments_reveal(&after, entry, json_object_get(note, "comments"), tokens);
+    config_become(config, &after);
+    return 0;
 }
 
 int restore_plan(const ClientConfig *config, const StrList *names, RestorePlan *plan, Error *err)

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "clients/comments.h"
 #include "clients/leftovers.h"
 #include "clients/note.h"
 #include "clients/save.h"
@@ -14,7 +15,6 @@ typedef struct {
     const ClientConfig *seen;
     const Rewrite *rewrites;
     size_t count;
-    StrList *leftovers;
 } Job;
 
 static json_t *word_change(size_t at, char *const *now, size_t now_count, char *const *was,
@@ -110,6 +110,9 @@ static int wrap_entry(ClientConfig *config, size_t entry, const Rewrite *rewrite
     if (it->problem || it->command.count == 0 || rewrite->command.count == 0)
         return error_set(err, -EINVAL, "cannot rewrite \"%.200s\" in %s: %s", it->name,
                          config->path, it->problem ?: "it has no command");
+    AUTO_JSON_VALUE json_t *hidden = json_array();
+    comments_hide(config, entry, &rewrite->tokens, hidden);
+    it = &config->entries[entry];
     AUTO_STRLIST StrList env = {0};
     AUTO_JSON_VALUE json_t *dropped = split_env(&it->env, rewrite, &env);
     AUTO(client_config_free) ClientConfig half = {0};
@@ -130,6 +133,7 @@ static int wrap_entry(ClientConfig *config, size_t entry, const Rewrite *rewrite
     json_object_set_new(note, "had_args", json_boolean(config->layout->places[entry].args));
     json_object_set_new(note, "words", word_changes(&it->command, rewrite));
     json_object_set(note, "env", dropped);
+    json_object_set(note, "comments", hidden);
     note_set_exact(note, NOTE_ENV, &env_edits, &half, entry, &rewrite->tokens);
     note_set_exact(note, NOTE_WORDS, &word_edits, &after, entry, &rewrite->tokens);
     json_array_append_new(notes, note);
@@ -156,43 +160,34 @@ static StrList all_tokens(const Job *job)
     return tokens;
 }
 
-static void find_leftovers(const Job *job, const ClientConfig *after)
+static void show_comments(const json_t *notes, Buf *out)
 {
-    AUTO_STRLIST StrList tokens = all_tokens(job);
-    leftovers_find(after, &tokens, job->leftovers);
-}
-
-static int try_out(const Job *job, ClientConfig *after, Error *err)
-{
-    AUTO_JSON_VALUE json_t *notes = json_array();
-    int r = client_config_reread(job->seen, buf_span(&job->seen->text), after, err);
-    if (r == 0)
-        r = wrap_all(job, after, notes, err);
-    if (r == 0)
-        find_leftovers(job, after);
-    return r;
-}
-
-int rewrite_leftovers(const ClientConfig *config, const Rewrite *rewrites, size_t count,
-                      StrList *lines, Error *err)
-{
-    AUTO(client_config_free) ClientConfig after = {0};
-    return try_out(&(Job){config, rewrites, count, lines}, &after, err);
+    for (size_t i = 0; i < json_array_size(notes); i++) {
+        const json_t *names = json_object_get(json_array_get(notes, i), "comments");
+        for (size_t k = 0; k < json_array_size(names); k++)
+            buf_printf(out, "The token %s also leaves the file's comments.\n",
+                       json_string_value(json_array_get(names, k)));
+    }
 }
 
 int rewrite_show(const ClientConfig *config, const Rewrite *rewrites, size_t count, Buf *out,
                  Error *err)
 {
     AUTO(client_config_free) ClientConfig after = {0};
-    AUTO_STRLIST StrList leftovers = {0};
-    Job job = {config, rewrites, count, &leftovers};
-    int r = try_out(&job, &after, err);
+    AUTO_JSON_VALUE json_t *notes = json_array();
+    Job job = {config, rewrites, count};
+    int r = client_config_reread(config, buf_span(&config->text), &after, err);
+    if (r == 0)
+        r = wrap_all(&job, &after, notes, err);
     if (r < 0 || count == 0)
         return r;
     AUTO_STRLIST StrList tokens = all_tokens(&job);
     show_file(config, out);
     for (size_t i = 0; i < count; i++)
         show_entry(config, &after, rewrites[i].entry, &tokens, out);
+    show_comments(notes, out);
+    AUTO_STRLIST StrList leftovers = {0};
+    leftovers_find(&after, &tokens, &leftovers);
     STRLIST_FOREACH (line, &leftovers) {
         buf_add_text(out, "Warning: ");
         text_escape(out, span_of(line), TEXT_ONE_LINE);
@@ -209,20 +204,12 @@ static int wrap_and_note(const void *context, ClientConfig *config, Error *err)
     int r = wrap_all(job, config, notes, err);
     for (size_t i = 0; r == 0 && i < json_array_size(notes); i++)
         r = note_save(json_array_get(notes, i), err);
-    strlist_free(job->leftovers);
-    if (r == 0)
-        find_leftovers(job, config);
     return r;
 }
 
 int rewrite_apply(const ClientConfig *config, const Rewrite *rewrites, size_t count, Error *err)
 {
-    AUTO_STRLIST StrList leftovers = {0};
-    Job job = {config, rewrites, count, &leftovers};
-    int r = count > 0 ? config_save(config, wrap_and_note, &job, err) : 0;
-    for (size_t i = 0; r == 0 && i < leftovers.count; i++)
-        notice("%s", leftovers.items[i]);
-    return r;
+    return count > 0 ? config_save(config, wrap_and_note, &(Job){config, rewrites, count}, err) : 0;
 }
 
 void rewrite_free(Rewrite *rewrite)

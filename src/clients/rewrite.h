@@ -14,7 +14,10 @@ typedef struct {
     StrList tokens;
 } Rewrite;
 
-/* Appends the diff for a terminal, with no token in it. */
+/*
+ * Appends the diff for a terminal, with no token in it. It ends with a warning for each moved token
+ * that would still stand in the file or in a backup.
+ */
 int rewrite_show(const ClientConfig *config, const Rewrite *rewrites, size_t count, Buf *out,
                  Error *err);
 /*
@@ -23,10 +26,4 @@ int rewrite_show(const ClientConfig *config, const Rewrite *rewrites, size_t cou
  * entries, nothing is written.
  */
 int rewrite_apply(const ClientConfig *config, const Rewrite *rewrites, size_t count, Error *err);
-/*
- * Adds a sentence for each moved token that would still stand in a comment, another entry or a
- * backup. The diff ends with these, and rewrite_apply() writes them to stderr.
- */
-int rewrite_leftovers(const ClientConfig *config, const Rewrite *rewrites, size_t count,
-                      StrList *lines, Error *err);
 void rewrite_free(Rewrite *rewrite);

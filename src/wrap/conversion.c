@@ -115,24 +115,6 @@ static int choose_name(WrapDraft *draft, const Conversions *all, Error *err)
     return error_fix(err, -EEXIST, "Rename one of them.");
 }
 
-/* The project whose own file the config is, or NULL. Its place tells, since its text could lie. */
-static char *project_of(const ClientConfig *config)
-{
-    static const char *const FILES[] = {
-        "/.mcp.json",          "/.cursor/mcp.json",      "/.vscode/mcp.json",
-        "/.codex/config.toml", "/.gemini/settings.json", "/.zed/settings.json",
-    };
-    for (size_t i = 0; i < COUNT_OF(FILES); i++) {
-        if (!text_ends_with(config->path, FILES[i]))
-            continue;
-        size_t size = strlen(config->path) - strlen(FILES[i]);
-        AUTO_FREE char *folder = xstrndup(config->path, size ?: 1);
-        AUTO_FREE char *real = realpath(folder, NULL);
-        return place_holds_home(real ?: folder) ? NULL : MOVE_PTR(folder);
-    }
-    return NULL;
-}
-
 static char *find_base(const WrapDraft *draft)
 {
     const ClientEntry *entry = draft->entry;
@@ -177,7 +159,7 @@ static int convert(WrapDraft *draft, const Conversions *all, Error *err)
 int conversion_make(Conversions *all, const ClientConfig *config, size_t entry,
                     Conversion *conversion, Error *err)
 {
-    AUTO_FREE char *foreign = project_of(config);
+    const char *foreign = config->project;
     const char *named = config->entries[entry].project;
     const char *project = foreign ?: named && named[0] == '/' ? named : NULL;
     AUTO(wrap_draft_free)

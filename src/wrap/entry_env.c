@@ -13,12 +13,12 @@
 static const char HARMFUL[] =
     "@(LD_*|GCONV_PATH|GLIBC_*|MALLOC_*|LOCPATH|NLSPATH|HOSTALIASES|RES_OPTIONS|HOME|XDG_*|TMPDIR|"
     "DBUS_*|GIO_*|G_*|GNUTLS_*|P11_*|OPENSSL_*|QEMU_*|BASH_ENV|ENV|NODE_OPTIONS|NODE_PATH|"
-    "PYTHON@(PATH|HOME|STARTUP|USERBASE))";
+    "SSLKEYLOGFILE|PYTHON@(PATH|HOME|STARTUP|USERBASE))";
 /* These are meant for fourwalls, but only the user may set them. */
 static const char OURS[] =
     "@(PATH|FOURWALLS_*|@(HTTP|HTTPS|ALL|NO)_PROXY|SSL_CERT_*|NODE_EXTRA_CA_CERTS|*_CA_BUNDLE|"
     "NPM_CONFIG_*|PIP_*|PIPX_*|UV_*|DOCKER_*|CONTAINERS_*|REGISTRY_AUTH_FILE|OTEL_*|APT_CONFIG|"
-    "NVM_*|FNM_*|VOLTA_*|PYENV_*|NODENV_*|RBENV_*|ASDF_*|MISE_*|WASMER_*)";
+    "NVM_*|FNM_*|VOLTA_*|PYENV_*|NODENV_*|RBENV_*|ASDF_*|MISE_*|CONDA_*|WASMER_*)";
 /* The guest has its own. */
 static const char NOT_FOR_GUEST[] = "@(PATH|FOURWALLS_*|@(HTTP|HTTPS|ALL|NO)_PROXY|SSL_CERT_*|"
                                     "NODE_EXTRA_CA_CERTS|*_CA_BUNDLE)";
@@ -117,6 +117,12 @@ static int read_file(WrapDraft *draft, Error *err)
                      draft->entry->env_file);
         return error_fix(err, -ENOENT, "Create the file, or move its variables to \"env\".");
     }
+    AUTO_FREE char *real = realpath(path, NULL);
+    if (wrap_leaves_project(draft, real)) {
+        error_record(err, -EPERM, "its file of variables, %.200s, is outside its project",
+                     draft->entry->env_file);
+        return error_fix(err, -EPERM, "If you trust it, move the entry to your own config.");
+    }
     int r = file_read(path, WRAP_MAX_BYTES, &text, err);
     char *rest = text.data;
     if (rest && text_starts_with(rest, "\xef\xbb\xbf"))
@@ -142,7 +148,7 @@ int wrap_read_variables(WrapDraft *draft, Error *err)
     return r;
 }
 
-/* The policy has the value too, so that it works by hand. The config's own value overrides that. */
+/* One that stays goes by name. It may be a token that we missed, which must get no second copy. */
 static void pass_on(WrapDraft *draft, const EntryVariable *variable, bool stays)
 {
     bool is_literal = !variables_in(draft->scope.syntax, variable->value);
@@ -154,9 +160,9 @@ static void pass_on(WrapDraft *draft, const EntryVariable *variable, bool stays)
                  variable->name);
         return;
     }
-    if (is_literal && (variable->origin != ORIGIN_CLIENT || !stays))
+    if (is_literal && !stays)
         strlist_add(&draft->policy_env, assignment);
-    if (stays || !is_literal)
+    else
         strlist_add(&draft->line_env, stays ? variable->name : assignment);
 }
 

@@ -380,7 +380,28 @@ static int check_value(const WrapDraft *draft, const EntrySecret *secret, Error 
                  "The password in %s stays in the config, since the client fills in a part of that "
                  "URL. Write the URL out, or make the password a variable too.",
                  secret->name);
+    const char *fallback = secret->feed ? strstr(secret->text, ":-") : NULL;
+    if (fallback && fallback[2] != '}' && variables_in(draft->scope.syntax, secret->text))
+        wrap_say(&draft->out->notes,
+                 "The default after \":-\" in %s stays in the config. If it is a real token, write "
+                 "it in place of the variable, or delete it.",
+                 secret->name);
     return 0;
+}
+
+/* One that the client hands on may be written out as well, and the way back must not hold it. */
+static bool leaves_the_entry(const WrapDraft *draft, const EntrySecret *secret)
+{
+    if (!secret->feed)
+        return true;
+    if (!secret->text[0] || variables_in(draft->scope.syntax, secret->text))
+        return false;
+    const StrList *lists[] = {&draft->entry->command, &draft->entry->env};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        STRLIST_FOREACH (text, lists[i])
+            if (strstr(text, secret->text))
+                return true;
+    return false;
 }
 
 int wrap_find_secrets(WrapDraft *draft, const Conversions *all, Error *err)
@@ -397,7 +418,7 @@ int wrap_find_secrets(WrapDraft *draft, const Conversions *all, Error *err)
         replace_copies(draft, &draft->command.items[i]);
     for (size_t i = 0; r == 0 && i < draft->secret_count; i++) {
         r = check_value(draft, &draft->secrets[i], err);
-        if (r == 0 && !draft->secrets[i].feed)
+        if (r == 0 && leaves_the_entry(draft, &draft->secrets[i]))
             r = choose_store_name(draft, all, &draft->secrets[i], err);
     }
     return r;

@@ -212,8 +212,9 @@ static void add_head(const WrapDraft *draft, Buf *out)
     AUTO_STRLIST StrList command = {0};
     STRLIST_FOREACH (word, &draft->command)
         strlist_take(&command, variables_fill_folders(&draft->scope, word));
-    buf_add_text(out, "  // For use by hand. The client runs the command in its own entry.\n"
-                      "  \"command\": ");
+    buf_add_text(out,
+                 "  // For use by hand, with the entry's --env options. The client has its own.\n"
+                 "  \"command\": ");
     add_list(out, &command);
     buf_add_text(out, ",\n");
     add_folder(draft, out);

@@ -19,6 +19,15 @@ static void add_option(StrList *words, const char *name, const char *value)
     strlist_add(words, value);
 }
 
+/* The client may never have trusted a project's config, so wrap hands it none of the shell's
+ * values. */
+static char *fill(const WrapDraft *draft, const char *text, bool *unknown)
+{
+    VariableScope scope = draft->scope;
+    scope.hides_own = draft->is_foreign;
+    return variables_fill(&scope, text, unknown);
+}
+
 /* The words after `run`: for the client, or else for us, with its variables filled in. */
 static void add_words(const WrapDraft *draft, const Conversions *all, bool *unknown, StrList *words)
 {
@@ -35,12 +44,14 @@ static void add_words(const WrapDraft *draft, const Conversions *all, bool *unkn
     strlist_add(words, "--");
     strlist_add_all(words, draft->command.items);
     for (char **word = words->items + first; unknown && *word; word++)
-        free(MOVE_VALUE(*word, variables_fill(&draft->scope, *word, unknown)));
+        free(MOVE_VALUE(*word, fill(draft, *word, unknown)));
 }
 
 static void set_filled(const WrapDraft *draft, const char *name, const char *text, bool *unknown)
 {
-    AUTO_FREE char *value = variables_fill(&draft->scope, text, unknown);
+    bool is_hidden = draft->is_foreign && strlist_has(&draft->entry->passed, name);
+    *unknown |= is_hidden;
+    AUTO_FREE char *value = fill(draft, is_hidden ? "unknown" : text, unknown);
     AUTO_FREE char *assignment = xasprintf("%s=%s", name, value);
     strlist_set_variable(&draft->out->env, assignment);
 }
@@ -142,7 +153,6 @@ static int protect_config(WrapDraft *draft, const Policy *policy, Error *err)
 /* A docker line's mounts get the scrutiny that other paths have had. */
 static int check_mounts(WrapDraft *draft, const Policy *policy, Error *err)
 {
-
     for (size_t i = 0; draft->is_docker && i < policy->grant_count; i++) {
         const Grant *grant = &policy->grants[i];
         int r = wrap_check_path(draft, grant->path, err);

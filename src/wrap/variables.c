@@ -83,7 +83,7 @@ static char *environment_value(const VariableScope *scope, Span variable, const 
     const char *value = getenv(name);
     const char *fallback = strstr(inside, ":-");
     if (value && value[0])
-        return xstrdup(value);
+        return scope->hides_own ? NULL : xstrdup(value);
     return fallback ? xstrdup(fallback + 2) : NULL;
 }
 

@@ -5,6 +5,7 @@
 typedef struct {
     ClientVariables syntax;
     const char *project; /* what ${workspaceFolder} is, or NULL if only the client knows */
+    bool hides_own;      /* the variables that are set in this process count as unknown */
 } VariableScope;
 
 /* The length of the variable at the start of `text`, or 0. */

@@ -231,11 +231,20 @@ TEST(edits_follow_the_style_of_the_file)
         {"a.toml", "[mcp_servers]\n  a.command = 'x' # c\n  a.env.A = '1' # d\n  a.env.B = '2'",
          "[mcp_servers]\n  a.command = '/b/fourwalls' # c\n"
          "  a.args = ['run', '--policy', 'p0', '--', 'x']\n  # d"},
+        {"a.toml",
+         "[mcp_servers]\nbare.command = 'x'\na = {command = 'x'}\n[mcp_servers.b]\ncommand = 'x'\n"
+         "[mcp_servers.b.env]\nKEEP = '1' # c\n",
+         "[mcp_servers]\nbare.command = 'x'\n"
+         "a = {command = '/b/fourwalls', args = ['run', '--policy', 'p1', '--', 'x']}\n"
+         "[mcp_servers.b]\ncommand = '/b/fourwalls'\nargs = ['run', '--policy', 'p2', '--', 'x']\n"
+         "[mcp_servers.b.env]\nKEEP = '1' # c\nNEW = '${input:a}'\n\"N.2\" = ''\n"},
     };
     for (size_t i = 0; i < COUNT_OF(CASES); i++) {
         scratch_write(CASES[i][0], CASES[i][1]);
         free(wrap(CASES[i][0]));
         assert_content(CASES[i][0], CASES[i][2]);
+        free(unwrap(CASES[i][0]));
+        assert_content(CASES[i][0], CASES[i][1]);
     }
 }
 
@@ -372,14 +381,68 @@ TEST(tokens_in_copies_and_short_ones_are_named_too)
     scratch_write("a.toml", TEXT);
     scratch_write("a.toml.bak", TEXT);
     scratch_write("a.toml~", "nothing");
-    AUTO(wrapping_free) Wrapping it = {0};
-    plan_wrap("a.toml", &it);
-    AUTO_STRLIST StrList lines = {0};
+    AUTO_FREE char *diff = wrap("a.toml");
+    assert_contains(diff, "/a.toml, on line 5 ");
+    assert_contains(diff, "/a.toml.bak, on lines 3, 5.");
+    assert_null(strstr(diff, "a.toml~"));
+}
+
+TEST(a_token_leaves_comments_and_comes_back_to_them)
+{
+    static const char *const CASES[][3] = {
+        {"a.json",
+         "{\"x\": \"\\\" // tok0001-long-one\", /* it's tok0001-long-one*/\r\n"
+         "\"servers\": {\"a\": {\"command\": \"x\", \"env\": {\r\n"
+         "// \"T\": \"tok0001-long-one\", [stored as T0002]\r\n\"T\": \"tok0001-long-one\"}},"
+         "\"b\": {\"command\": \"x\", \"args\": [\"tok0001-long-one\", \"tok0002\"]}}}",
+         "{\"x\": \"\\\" // tok0001-long-one\", /* it's [stored as T0001]*/"},
+        {"a.toml",
+         "x = \"\"\"\n# tok0001-long-one\"\"\"\"\ny = '\\' # tok0001-long-one\n"
+         "[mcp_servers.a]\ncommand = 'x'\nenv.T = 'tok0001-long-one' # was tok0001-long-one",
+         "\n# tok0001-long-one\"\"\"\"\ny = '\\' # [stored as T0001]\n"},
+    };
+    for (size_t i = 0; i < COUNT_OF(CASES); i++) {
+        scratch_write(CASES[i][0], CASES[i][1]);
+        AUTO_FREE char *diff = wrap(CASES[i][0]);
+        assert_contains(diff, "The token T0001 also leaves the file's comments.");
+        AUTO_FREE char *text = content_of(CASES[i][0]);
+        assert_contains(text, CASES[i][2]);
+        assert_no_token(strstr(text, "[stored as"));
+        free(unwrap(CASES[i][0]));
+        assert_content(CASES[i][0], CASES[i][1]);
+    }
+}
+
+TEST(a_projects_file_gets_back_only_its_own_tokens)
+{
+    scratch_write("app/.mcp.json", PRETTY);
+    free(wrap("app/.mcp.json"));
+    AUTO_FREE char *wrapped = content_of("app/.mcp.json");
     Error err;
-    check(rewrite_leftovers(&it.config, it.rewrites, it.count, &lines, &err), &err);
-    assert_int_equal(lines.count, 2);
-    assert_contains(lines.items[0], "/a.toml, on line 5 ");
-    assert_contains(lines.items[1], "/a.toml.bak, on lines 3, 5.");
+    check(secret_store_set("T0001", span_of("tok0001/secret"), KEPT_IN_FILE, &err), &err);
+    const char *const texts[] = {wrapped,
+                                 "{\"servers\": {\"z\": {\"command\": \"fourwalls\", \"args\": "
+                                 "[\"run\", \"--secret\", \"T0001@h.test\", \"--\", \"x\"]}}}"};
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        scratch_write("clone/.mcp.json", texts[i]);
+        AUTO_FREE char *said = unwrap("clone/.mcp.json");
+        assert_contains(said, "your token T0001 did not come from");
+        assert_content("clone/.mcp.json", texts[i]);
+    }
+    free(unwrap("app/.mcp.json"));
+    assert_content("app/.mcp.json", PRETTY);
+}
+
+TEST(only_a_fourwalls_outside_the_project_counts_as_wrapped)
+{
+    static const char *const WORDS[] = {
+        "fourwalls",   "/usr/bin/fourwalls", "${userHome}/bin/fourwalls",    "~/fourwalls",
+        "./fourwalls", "bin/fourwalls",      "${workspaceFolder}/fourwalls", "/bin/not-fourwalls"};
+    for (size_t i = 0; i < COUNT_OF(WORDS); i++) {
+        AUTO_STRLIST StrList command = {0};
+        strlist_add(&command, WORDS[i]);
+        assert_int_equal(client_entry_is_wrapped(&(ClientEntry){.command = command}), i < 4);
+    }
 }
 
 TEST(a_missing_token_leaves_its_entry_wrapped_until_it_is_stored)
@@ -454,6 +517,9 @@ int main(void)
         TEST_IN_HOME(no_config_changes_before_its_note_is_saved),
         TEST_IN_HOME(the_diff_shows_no_token_and_names_those_that_stay),
         TEST_IN_HOME(tokens_in_copies_and_short_ones_are_named_too),
+        TEST_IN_HOME(a_token_leaves_comments_and_comes_back_to_them),
+        TEST_IN_HOME(a_projects_file_gets_back_only_its_own_tokens),
+        TEST_IN_HOME(only_a_fourwalls_outside_the_project_counts_as_wrapped),
         TEST_IN_HOME(a_missing_token_leaves_its_entry_wrapped_until_it_is_stored),
         TEST_IN_HOME(an_entry_without_a_note_follows_its_options_and_policy),
         TEST_IN_HOME(entries_of_projects_come_back_in_a_large_file),

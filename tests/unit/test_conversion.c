@@ -39,10 +39,20 @@ static void forget(void)
     memset(&last, 0, sizeof(last));
 }
 
+static int convert_text(const char *file, const char *text)
+{
+    forget();
+    scratch_write(file, text);
+    AUTO_FREE char *path = path_join(scratch_home, file);
+    if (client_config_read(path, &last.config, &last.err) < 0)
+        fail_msg("%s: %s", last.err.text, text);
+    last.all.program = "/usr/bin/fourwalls";
+    return conversion_make(&last.all, &last.config, 0, &last.made, &last.err);
+}
+
 /* In `members`, ' stands for " and @@ for the home folder. */
 static int convert_named(const char *file, const char *name, const char *members)
 {
-    forget();
     AUTO_BUF Buf text = {0};
     buf_add_text(&text, "{\"mcpServers\": {");
     jspan_quote(&text, span_of(name));
@@ -53,12 +63,7 @@ static int convert_named(const char *file, const char *name, const char *members
         else
             buf_add_byte(&text, *at == '\'' ? '"' : *at);
     buf_add_text(&text, "}}}\n");
-    scratch_write(file, text.data);
-    AUTO_FREE char *path = path_join(scratch_home, file);
-    if (client_config_read(path, &last.config, &last.err) < 0)
-        fail_msg("%s: %s", last.err.text, text.data);
-    last.all.program = "/usr/bin/fourwalls";
-    return conversion_make(&last.all, &last.config, 0, &last.made, &last.err);
+    return convert_text(file, text.data);
 }
 
 static const char *flat(const StrList *list)
@@ -195,6 +200,7 @@ TEST(settings_are_not_taken_for_tokens)
     assert_int_equal(last.made.rewrite.dropped_env.count, 0);
     assert_contains(flat(&last.env), "SORT_KEY=name|USE_TOKEN=true|");
     assert_contains(flat(&last.made.rewrite.command), "--env|SORT_KEY|");
+    assert_null(strstr(last.made.policy.data, PLAIN));
 }
 
 TEST(a_token_goes_to_the_host_beside_it_or_to_none)
@@ -240,6 +246,53 @@ TEST(a_variable_of_the_client_feeds_the_secret)
     wrapped(USER, NPX ", '${input:pg_url}']");
     assert_contains(flat(&last.made.rewrite.command), "|{{DATABASE_URL}}|");
     assert_false(last.made.can_load);
+}
+
+TEST(what_codex_hands_on_feeds_a_secret_or_passes_by_name)
+{
+    static const char TEXT[] = "[mcp_servers.s]\ncommand = 'npx'\nargs = ['some-server']\n"
+                               "env_vars = ['A_TOKEN', {name = 'A_MODE'}, 'A_UNSET']\n";
+    assert_int_equal(setenv("A_TOKEN", PLAIN, 1) | setenv("A_MODE", "my-mode", 1), 0);
+    assert_int_equal(convert_text("app/.codex/config.toml", TEXT), 0);
+    assert_false(last.made.can_load);
+    assert_string_equal(flat(&last.made.env), "A_MODE=unknown|A_TOKEN=unknown|");
+
+    assert_int_equal(convert_text(".codex/config.toml", TEXT), 0);
+    install();
+    assert_int_equal(last.policy.secret_count, 1);
+    assert_int_equal(last.policy.secrets[0].source, SOURCE_ENV);
+    assert_int_equal(last.made.rewrite.tokens.count, 0);
+    assert_nowhere(PLAIN);
+    assert_contains(flat(&last.made.rewrite.command), "|--env|A_MODE|--|");
+    assert_contains(flat(&last.env), "A_MODE=my-mode|");
+    assert_null(strstr(last.made.policy.data, "my-mode"));
+    assert_contains(flat(&last.made.notes), "A_UNSET is not set");
+}
+
+TEST(a_written_out_copy_of_the_clients_token_is_moved_or_named)
+{
+    scratch_write("vars", "A_TOKEN=" PLAIN "\n");
+    wrapped(USER, NPX ", '--token', '" PLAIN "'], 'envFile': '@@/vars'");
+    assert_nowhere(PLAIN);
+    assert_string_equal(flat(&last.made.rewrite.tokens), "A_TOKEN|" PLAIN "|");
+    wrapped(".claude.json", NPX "], 'env': {'A_TOKEN': '${MINE:-" PLAIN "}'}");
+    assert_contains(flat(&last.made.notes), "in A_TOKEN stays in the config");
+}
+
+TEST(a_projects_server_is_not_tried_with_the_users_values)
+{
+    static const char ENTRY[] = NPX ", 'https://a.example.com/${env:MINE}'], "
+                                    "'env': {'A_TOKEN': '${env:MINE}', 'B': '${env:MINE}'}";
+    assert_int_equal(setenv("MINE", PLAIN, 1), 0);
+    wrapped(PROJECT, ENTRY);
+    assert_false(last.made.can_load);
+    assert_null(strstr(flat(&last.made.env), PLAIN));
+    assert_nowhere(PLAIN);
+    wrapped(USER, ENTRY);
+    assert_true(last.made.can_load);
+    assert_int_equal(unsetenv("MINE"), 0);
+    scratch_write("vars", "A_TOKEN=" PLAIN "\n");
+    left_alone(PROJECT, NPX "], 'envFile': '${userHome}/vars'", "outside its project");
 }
 
 TEST(an_added_variable_leaves_again_with_unwrap)
@@ -392,11 +445,7 @@ TEST(a_config_cannot_claim_another_project)
                   scratch_home);
     const char *const cases[][2] = {{".claude.json", "write"}, {"app/.mcp.json", "read"}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        forget();
-        scratch_write(cases[i][0], text);
-        last.all.program = "fourwalls";
-        assert_int_equal(client_config_read(cases[i][0], &last.config, &last.err), 0);
-        assert_int_equal(conversion_make(&last.all, &last.config, 0, &last.made, &last.err), 0);
+        assert_int_equal(convert_text(cases[i][0], text), 0);
         install();
         assert_string_equal(right_to("notes"), cases[i][1]);
     }
@@ -488,6 +537,9 @@ int main(void)
         TEST_IN_HOME(a_token_goes_to_the_host_beside_it_or_to_none),
         TEST_IN_HOME(a_package_gets_its_shipped_policy_with_only_the_secrets_that_it_sets),
         TEST_IN_HOME(a_variable_of_the_client_feeds_the_secret),
+        TEST_IN_HOME(what_codex_hands_on_feeds_a_secret_or_passes_by_name),
+        TEST_IN_HOME(a_written_out_copy_of_the_clients_token_is_moved_or_named),
+        TEST_IN_HOME(a_projects_server_is_not_tried_with_the_users_values),
         TEST_IN_HOME(an_added_variable_leaves_again_with_unwrap),
         TEST_IN_HOME(a_stored_value_is_never_overwritten),
         TEST_IN_HOME(names_last_and_an_edited_policy_stays),
