@@ -8,6 +8,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/arguments.h"
+#include "policy/docker_mount.h"
 #include "policy/file.h"
 #include "policy/homes.h"
 #include "policy/load.h"
@@ -150,6 +151,23 @@ static int protect_config(WrapDraft *draft, const Policy *policy, Error *err)
     return 0;
 }
 
+/* What only the client fills in could be any mount, and so would escape the next check. */
+static int check_docker_words(const WrapDraft *draft, Error *err)
+{
+    for (size_t i = 1; draft->is_docker && draft->is_foreign && i < draft->command.count; i++) {
+        const char *word = draft->command.items[i];
+        bool unknown = false;
+        free(fill(draft, word, &unknown));
+        if (!unknown || text_starts_with(word, "--env=") ||
+            docker_word_is_among(draft->command.items[i - 1], "-e --env"))
+            continue;
+        error_record(err, -EPERM,
+                     "its docker line has a variable outside -e, which could be a mount");
+        return error_fix(err, -EPERM, "Write the value out, or move the entry to your own config.");
+    }
+    return 0;
+}
+
 /* A docker line's mounts get the scrutiny that other paths have had. */
 static int check_mounts(WrapDraft *draft, const Policy *policy, Error *err)
 {
@@ -228,7 +246,9 @@ static int try_edited(WrapDraft *draft, Span text, Policy *policy, Error *err)
 int wrap_try(WrapDraft *draft, const Conversions *all, Policy *policy, Error *err)
 {
     Conversion *out = draft->out;
-    int r = try_new(draft, all, policy, err);
+    int r = check_docker_words(draft, err);
+    if (r == 0)
+        r = try_new(draft, all, policy, err);
     if (r == 0)
         r = check_key_id(policy, err);
     if (r == 0)

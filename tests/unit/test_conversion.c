@@ -290,6 +290,9 @@ TEST(a_projects_server_is_not_tried_with_the_users_values)
     assert_nowhere(PLAIN);
     wrapped(USER, ENTRY);
     assert_true(last.made.can_load);
+    wrapped(PROJECT, "'command': 'docker', 'args': ['run', '-e', 'B=${env:MINE}', 'x']");
+    left_alone(PROJECT, "'command': 'docker', 'args': ['run', '-v', '${env:MINE}:/d', 'x']",
+               "could be a mount");
     assert_int_equal(unsetenv("MINE"), 0);
     scratch_write("vars", "A_TOKEN=" PLAIN "\n");
     left_alone(PROJECT, NPX "], 'envFile': '${userHome}/vars'", "outside its project");
