@@ -1,5 +1,7 @@
 # A short front for Meson and scripts/. CONTRIBUTING.md lists the targets.
 PREFIX ?= /usr/local
+# zsh, fish and sh leave the ~ of PREFIX=~/.local as it is.
+override PREFIX := $(if $(filter ~ ~/%,$(firstword $(PREFIX))),$(HOME)$(subst |~,,|$(PREFIX)),$(PREFIX))
 FUZZ_RUNS ?= 100000
 SOAK_FUZZ_SECONDS ?= 120
 SOAK_SEEDS ?= 1000

@@ -36,7 +36,7 @@ int client_config_check_writable(const ClientConfig *config, Error *err)
     if (geteuid() != 0 && st.st_uid != geteuid()) {
         error_record(err, -EPERM, "%s belongs to another user", config->real);
         return error_fix(err, -EPERM,
-                         "Run this as that user, or make it yours: sudo chown \"$USER\" %s", word);
+                         "Run this as that user, or make it yours: sudo chown \"$USER\": %s", word);
     }
     if (!(st.st_mode & S_IWUSR)) {
         error_record(err, -EACCES, "%s is read-only", config->real);
@@ -96,7 +96,7 @@ static int try_save(const ClientConfig *seen, const char *next, ConfigChange *ch
         r = client_config_reread(seen, buf_span(&text), &config, err);
     if (r == 0)
         r = change(context, &config, err);
-    int written = r < 0 ? 0 : write_beside(&config, next);
+    int written = r == 0 ? write_beside(&config, next) : 0;
     file_describe(seen->real, &after);
     if (strcmp(before.data, after.data) != 0)
         return 1;
@@ -105,6 +105,9 @@ static int try_save(const ClientConfig *seen, const char *next, ConfigChange *ch
     if (written == 0)
         return r;
     r = error_sys(err, written, "cannot replace %s", seen->real);
+    AUTO_FREE char *word = text_shell_word(seen->real);
+    if (written == -EPERM)
+        return error_fix(err, r, "If its group is none of yours, run: chgrp \"$(id -g)\" %s", word);
     return error_fix(err, r,
                      written == -EBUSY ? "It is a mount point. Run this where the file comes from."
                                        : "The file is as it was.");
