@@ -20,10 +20,22 @@ static int apply_as(Draft *draft, const char *option, const char *value, Error *
     return option_find(option)->apply(draft, value, err);
 }
 
+/* A learned policy names the image of the line that it was learned from. */
+static int apply_line_image(Draft *draft, const DockerRun *run, Error *err)
+{
+    AUTO_FREE char *named = MOVE_PTR(draft->policy->image);
+    int r = apply_as(draft, "image", run->image, err);
+    if (r < 0 || !named || strcmp(named, draft->policy->image) == 0)
+        return r;
+    error_record(err, -EINVAL,
+                 "both --image and the docker run line name an image, and they differ");
+    return error_fix(err, -EINVAL, "Leave out --image, or the policy's \"image\".");
+}
+
 static int apply_settings(Draft *draft, const DockerRun *run, Error *err)
 {
     Policy *policy = draft->policy;
-    int r = apply_as(draft, "image", run->image, err);
+    int r = apply_line_image(draft, run, err);
     if (r == 0 && run->user && !policy->user)
         r = apply_as(draft, "user", run->user, err);
     if (r == 0 && run->entrypoint && !policy->entrypoint)
@@ -192,10 +204,6 @@ int docker_options_settle(Draft *draft, Error *err)
     Policy *policy = draft->policy;
     if (!docker_run_is(policy->command.items))
         return 0;
-    if (policy->image) {
-        error_record(err, -EINVAL, "both --image and the docker run line name an image");
-        return error_fix(err, -EINVAL, "Leave out --image.");
-    }
     AUTO(docker_run_free) DockerRun run = {0};
     int r = docker_run_parse(policy->command.items, &run, err);
     if (r == 0)

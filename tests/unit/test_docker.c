@@ -171,6 +171,7 @@ TEST(what_cannot_be_honoured_is_refused_by_name)
     }
     refused("-- docker -H tcp://h run a", "-H is refused", "before run");
     refused("--image b -- docker run a", "both --image", "Leave");
+    accepted("--image docker://docker.io/library/a:latest -- docker run a");
     refused("--allow a.example -- docker run --network none a", "contradicts", "Leave");
     refused("--keep /a -- docker run -v ./a:/a a", "both granted", "alone");
     AUTO_FREE char *clash =
