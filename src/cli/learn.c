@@ -149,6 +149,8 @@ static int learn(const Arguments *arguments, Error *err)
         r = read_record(&study, session, verifier, err);
         verifier_free(verifier);
     }
+    if (r == 0 && study.status == 0)
+        lesson_read_policy_file(study.lesson);
     if (r == 0)
         r = propose(&study, arguments, err);
     return r < 0 ? r : study.status;

@@ -66,6 +66,7 @@ void lesson_free(Lesson *lesson)
     strlist_free(&lesson->permits);
     strlist_free(&lesson->warnings);
     folders_free(&lesson->folders);
+    original_free(&lesson->original);
     baseline_free(&lesson->base);
     free(lesson);
 }
@@ -79,6 +80,15 @@ void lesson_warn(Lesson *lesson, const char *format, ...)
     va_end(values);
     if (lesson->warnings.count < LEARN_MAX_WARNINGS)
         strlist_add(&lesson->warnings, text);
+}
+
+void lesson_read_policy_file(Lesson *lesson)
+{
+    AUTO_FREE char *path = learn_text(jspan_member(lesson->base.policy, "file"));
+    Error err;
+    if (path && original_read(path, &lesson->original, &err) < 0)
+        lesson_warn(lesson, "Nothing is copied from the session's policy file %.200s: %.130s.",
+                    path, err.text);
 }
 
 void lesson_add_denial(Lesson *lesson, const Actor *actor, const char *key, const char *text,

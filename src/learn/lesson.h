@@ -23,6 +23,12 @@ void lesson_feed(Lesson *lesson, const Entry *entry);
 /* Adds a sentence, which may hold any bytes, to the warnings at the top of the proposal. */
 void lesson_warn(Lesson *lesson, const char *format, ...) PRINTF_LIKE(2, 3);
 
+/*
+ * Reads the policy file that the `start` names, if any, for what records leave out. A failure is a
+ * warning. It must be called at most once, and not for a record that was changed.
+ */
+void lesson_read_policy_file(Lesson *lesson);
+
 /* Both are safe for a terminal. */
 typedef struct {
     Buf text; /* the policy file */

@@ -31,6 +31,8 @@ static const MarkText TEXTS[MARK_COUNT] = {
     [MARK_MUST_EXIST] = {"note", "must-exist", "not opened, but the server may need it to exist"},
     [MARK_SHIELDS] = {"note", "shields", "kept whole, since it protects paths that are granted"},
     [MARK_GONE] = {"note", "gone", "it is no longer there"},
+    [MARK_COPIED] = {"note", "copied",
+                     "not on record, so copied from the policy file as it is now"},
     [MARK_MOUNTED] = {"todo", "mounted", "it was mounted elsewhere. Use the docker run line again"},
     [MARK_NO_VALUE] = {"todo", "no-value", "the record holds no values. Fill it in and uncomment"},
     [MARK_NO_COMMAND] = {"todo", "no-command",

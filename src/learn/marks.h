@@ -26,6 +26,7 @@ typedef enum {
     MARK_MUST_EXIST,
     MARK_SHIELDS,
     MARK_GONE,
+    MARK_COPIED,
     MARK_MOUNTED,
     MARK_NO_VALUE,
     MARK_NO_COMMAND,

@@ -6,6 +6,7 @@ learn_sources = files(
   'marks.c',
   'narrow.c',
   'ordered.c',
+  'original.c',
   'page.c',
   'pattern.c',
   'proposal.c',

@@ -125,10 +125,10 @@ void page_item(Page *page, const char *key, const char *text, Marks marks, bool 
     buf_printf(&page->text, "%s%s\n", json.data, is_final ? "" : ",");
 }
 
-void page_draft(Page *page, const char *key, Span json, Marks marks)
+void page_marked(Page *page, const char *key, Span json, Marks marks, bool is_active)
 {
-    add_marks(page, key, json, marks, false);
-    begin_line(page, "// ", key);
+    add_marks(page, key, json, marks, is_active);
+    begin_line(page, is_active ? "" : "// ", key);
     page_add_json(&page->text, json);
     buf_add_text(&page->text, ",\n");
 }

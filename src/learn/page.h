@@ -33,5 +33,5 @@ void page_text(Page *page, const char *key, const char *text);
  * with MARK_FORBIDDEN it is no longer a line that could be put in.
  */
 void page_item(Page *page, const char *key, const char *text, Marks marks, bool is_active);
-/* Writes a member that is commented out, below its marks. */
-void page_draft(Page *page, const char *key, Span json, Marks marks);
+/* Writes a member below its marks. One that is not active is commented out. */
+void page_marked(Page *page, const char *key, Span json, Marks marks, bool is_active);

@@ -51,17 +51,27 @@ static void write_rules(const Lesson *lesson, Actor *actor, Page *page)
     page_close(page, ']');
 }
 
-static void write_source(const BaseSecret *secret, Page *page)
+static void write_source(const Lesson *lesson, const BaseSecret *secret, Page *page)
 {
     Span from = jspan_member(secret->entry, "from");
-    Span program = jspan_member(from, "command");
-    if (!program.data) {
+    AUTO_FREE char *program = learn_text(jspan_member(from, "command"));
+    if (!program) {
         page_member(page, "from", from);
         return;
     }
+    AUTO_STRLIST StrList words = {0};
+    bool is_whole = original_command(&lesson->original, secret->name, program, &words);
+    if (!is_whole)
+        strlist_add(&words, program);
+    AUTO_BUF Buf json = {0};
+    for (size_t i = 0; i < words.count; i++) {
+        buf_add_text(&json, i > 0 ? "," : "{\"command\":[");
+        page_add_string(&json, words.items[i]);
+    }
+    buf_add_text(&json, "]}");
     /* Without its arguments the program would do something else, and on the host. */
-    AUTO_FREE char *draft = xasprintf("{\"command\":[%.*s]}", (int)program.size, program.data);
-    page_draft(page, "from", span_of(draft), MARK_BIT(MARK_NO_COMMAND));
+    page_marked(page, "from", buf_span(&json), MARK_BIT(is_whole ? MARK_COPIED : MARK_NO_COMMAND),
+                is_whole);
 }
 
 static void offer_host(const HostPattern *host, Mark mark, bool is_active, Page *page)
@@ -99,7 +109,7 @@ static void write_secrets(const Lesson *lesson, Page *page)
     ORDERED_FOREACH (BaseSecret, secret, &lesson->base.secrets) {
         page_open(page, secret->name, '{');
         page_member(page, "type", jspan_member(secret->entry, "type"));
-        write_source(secret, page);
+        write_source(lesson, secret, page);
         learn_copy_list(page, "in", secret->entry, "in");
         write_hosts(lesson, secret, page);
         page_close(page, '}');
@@ -148,9 +158,14 @@ static void add_warnings(Lesson *lesson)
     Span start = lesson->base.start;
     if (jspan_is_true(jspan_member(start, "redacted")))
         lesson_warn(lesson, "Part of the command is redacted. Put it back.");
-    if (entry_number(jspan_member(jspan_member(start, "redaction"), "patterns")) > 0)
+    AUTO_STRLIST StrList patterns = {0};
+    original_values(&lesson->original, NULL, "redact-pattern", &patterns);
+    if (entry_number(jspan_member(jspan_member(start, "redaction"), "patterns")) > patterns.count)
         lesson_warn(lesson, "The record does not hold the patterns for redaction. Add any that "
-                            "were in the policy as \"redact-pattern\".");
+                            "were options as \"redact-pattern\".");
+    if (ordered_count(&lesson->tools) == 0)
+        lesson_warn(lesson, "No tool was called, so all are hidden. Use the server first, or name "
+                            "another session from: fourwalls log --list");
     if (lesson->unexplained > 0)
         lesson_warn(
             lesson,

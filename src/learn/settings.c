@@ -43,8 +43,15 @@ void learn_copy_list(Page *page, const char *key, Span object, const char *name)
  * To name a variable alone passes on the user's own, which may be a key that the session never had.
  * So only one that had the user's own value is named so.
  */
-static void write_variables(Span policy, Page *page)
+static void write_variables(const Lesson *lesson, Page *page)
 {
+    Span policy = lesson->base.policy;
+    AUTO_STRLIST StrList given = {0};
+    AUTO_STRLIST StrList values = {0};
+    original_values(&lesson->original, NULL, "env", &given);
+    STRLIST_FOREACH (variable, &given)
+        if (strchr(variable, '='))
+            strlist_set_variable(&values, variable);
     AUTO_STRLIST StrList names = {0};
     AUTO_STRLIST StrList passed = {0};
     learn_texts(jspan_member(policy, "env"), &names);
@@ -53,11 +60,13 @@ static void write_variables(Span policy, Page *page)
         return;
     page_open(page, "env", '[');
     STRLIST_FOREACH (name, &names) {
-        AUTO_FREE char *blank = xasprintf("%s=", name);
+        const char *value = strlist_get_variable(&values, name);
+        AUTO_FREE char *variable = xasprintf("%s=%s", name, value ?: "");
         if (strlist_has(&passed, name))
             page_item(page, "env", name, 0, true);
         else
-            page_item(page, "env", blank, MARK_BIT(MARK_NO_VALUE), false);
+            page_item(page, "env", variable, MARK_BIT(value ? MARK_COPIED : MARK_NO_VALUE),
+                      value != NULL);
     }
     page_close(page, ']');
 }
@@ -83,7 +92,7 @@ void learn_write_identity(const Lesson *lesson, Page *page)
     learn_copy_list(page, "command", base->start, "command");
     write_image(base->policy, page);
     page_member(page, "cwd", jspan_member(base->policy, "cwd"));
-    write_variables(base->policy, page);
+    write_variables(lesson, page);
 }
 
 static void write_size(Page *page, const char *key, uint64_t bytes, uint64_t usual)
@@ -138,6 +147,22 @@ static void write_permits(const Lesson *lesson, Page *page)
     page_close(page, ']');
 }
 
+static void write_unrecorded(const Original *original, Page *page)
+{
+    AUTO_STRLIST StrList ages = {0};
+    AUTO_STRLIST StrList patterns = {0};
+    original_values(original, NULL, "min-release-age", &ages);
+    original_values(original, NULL, "redact-pattern", &patterns);
+    if (ages.count > 0)
+        page_text(page, "min-release-age", ages.items[0]);
+    if (patterns.count == 0)
+        return;
+    page_open(page, "redact-pattern", '[');
+    STRLIST_FOREACH (pattern, &patterns)
+        page_item(page, "redact-pattern", pattern, 0, true);
+    page_close(page, ']');
+}
+
 void learn_write_settings(const Lesson *lesson, Page *page)
 {
     Span policy = lesson->base.policy;
@@ -158,4 +183,5 @@ void learn_write_settings(const Lesson *lesson, Page *page)
     Span redaction = jspan_member(lesson->base.start, "redaction");
     learn_copy_list(page, "redact", redaction, "names");
     page_member(page, "max-body", jspan_member(redaction, "max_body_bytes"));
+    write_unrecorded(&lesson->original, page);
 }

@@ -3,6 +3,7 @@
 #include "learn/baseline.h"
 #include "learn/folders.h"
 #include "learn/lesson.h"
+#include "learn/original.h"
 #include "learn/ruleset.h"
 
 enum {
@@ -38,6 +39,7 @@ typedef struct {
 
 struct Lesson {
     Baseline base;
+    Original original;
     Actor outside;
     Ordered tools; /* of Actor */
     RuleBudget budget;

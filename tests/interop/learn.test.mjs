@@ -1,6 +1,7 @@
 // The real server-github runs with its whole host allowed, and then under what `learn` proposes.
 import assert from "node:assert/strict";
 import fs from "node:fs";
+import path from "node:path";
 import { test } from "node:test";
 
 import { Home, SERVERS, assertStatus, textOf } from "../e2e/harness.mjs";
@@ -8,7 +9,7 @@ import { Authority, startHttps } from "../e2e/mocks.mjs";
 
 const HOST = "api.github.com";
 const SECRET = "GITHUB_PERSONAL_ACCESS_TOKEN";
-const env = { [SECRET]: `ghp_${"dummy0".repeat(6)}` };
+const TOKEN = `ghp_${"dummy0".repeat(6)}`;
 const SITE = { owner: "acme", repo: "site" };
 const CALLS = [
   ["get_issue", { ...SITE, issue_number: 7 }],
@@ -27,7 +28,7 @@ function answerAsGithub({ url, headers }, reply) {
   const addresses = { url: "", html_url: "", git_url: "", download_url: "", _links: links };
   const content = Buffer.from(url).toString("base64");
   const file = { name: "f", path: "f", sha: "0", size: 1, type: "file", content, ...addresses };
-  const status = headers.authorization === `Bearer ${env[SECRET]}` ? 200 : 401;
+  const status = headers.authorization === `Bearer ${TOKEN}` ? 200 : 401;
   reply.writeHead(status, { "content-type": "application/json" });
   reply.end(JSON.stringify(file));
 }
@@ -48,14 +49,21 @@ test("a learned policy passes the same calls, and no request for another reposit
   const sent = () => github.requests.splice(0).map(({ method, url }) => `${method} ${url}`);
   await home.prepare(SERVERS.github);
   const reach = ["--resolve", `${HOST}=127.0.0.1:${github.port}`, "--ca", authority.file];
-  const wide = ["run", ...reach, "--secret", `${SECRET}@${HOST}`, "--", ...SERVERS.github];
+  home.write("first/token.txt", TOKEN);
+  const first = {
+    command: SERVERS.github,
+    env: { LEVEL: "debug" },
+    secrets: { [SECRET]: { from: { command: ["cat", "token.txt"] }, hosts: [HOST] } },
+    allow: [HOST],
+  };
+  const wide = ["run", ...reach, "--policy", home.write("first/wide.json", JSON.stringify(first))];
   // The server puts a path into its URL as it is, so this call for one repository reads another.
   const around = {
     name: "get_file_contents",
     arguments: { ...SITE, path: "../../plans/contents/README.md" },
   };
 
-  let client = await home.connect(wide, { env });
+  let client = await home.connect(wide);
   const texts = await callAll(client);
   await client.close();
   const requests = sent();
@@ -70,9 +78,13 @@ test("a learned policy passes the same calls, and no request for another reposit
     get_file_contents: only(`GET ${repository}/contents/{path...}`),
     add_issue_comment: only(`POST ${repository}/issues/{issue_number}/comments`),
   });
-  assert.deepEqual([policy.allow, findings, warnings], [undefined, [], []]);
+  assert.deepEqual([policy.allow, policy.env, warnings], [undefined, ["LEVEL=debug"], []]);
+  assert.deepEqual(
+    findings.map(({ key, marks }) => `${key} ${marks.map(({ name }) => name)}`),
+    ["env copied", "from copied"],
+  );
 
-  client = await home.connect(["run", "--policy", file], { env });
+  client = await home.connect(["run", "--policy", file]);
   assert.equal((await client.listTools()).tools.length, 3);
   assert.deepEqual(await callAll(client), texts);
   assert.deepEqual(sent(), requests);
@@ -96,7 +108,7 @@ test("a learned policy passes the same calls, and no request for another reposit
   assert.deepEqual(JSON.parse((await learn("--all", "--json")).stdout).policy, policy);
 
   // Under the first policy, the call that was refused does reach the other repository.
-  client = await home.connect(wide, { env });
+  client = await home.connect(wide);
   await client.callTool(around);
   assert.deepEqual(sent(), [`GET ${PLANS}`]);
   await client.close();
@@ -116,4 +128,33 @@ test("a learned policy passes the same calls, and no request for another reposit
   assertStatus(changed, 1);
   assert.match(changed.stderr, /does not verify/);
   assert.match(changed.stdout, /WARNING: The record does not verify/);
+  assert.doesNotMatch(changed.stdout, /token\.txt/);
+});
+
+test("a proposal takes the place of the policy that wrap wrote", async () => {
+  const user = new Home();
+  const authority = new Authority(user.folder("authority"));
+  const github = await startHttps(authority.issue(HOST), answerAsGithub);
+  await user.prepare(SERVERS.github);
+  const [command, ...rest] = SERVERS.github;
+  const bare = { command, args: rest, env: { [SECRET]: TOKEN, LEVEL: "debug" } };
+  const config = user.write(".cursor/mcp.json", JSON.stringify({ mcpServers: { github: bare } }));
+  const flags = ["--yes", "--no-prepare", "--store", "file", "--isolation", "emulated"];
+  assertStatus(await user.fourwalls(["wrap", config, ...flags]), 0);
+  const { args, env } = JSON.parse(user.read(config)).mcpServers.github;
+  const file = args[args.indexOf("--policy") + 1];
+
+  const reach = ["--resolve", `${HOST}=127.0.0.1:${github.port}`, "--ca", authority.file];
+  let client = await user.connect(["run", ...reach, ...args.slice(1)], { env });
+  const texts = await callAll(client);
+  await client.close();
+
+  const name = path.basename(file, ".json");
+  assertStatus(await user.fourwalls(["learn", "--server", name, "--output", "new.json"]), 0);
+  assert.doesNotMatch(user.read("new.json"), /TODO|WARNING|ghp_/);
+  fs.renameSync(user.at("new.json"), file);
+  client = await user.connect(args, { env });
+  assert.equal((await client.listTools()).tools.length, 3);
+  assert.deepEqual(await callAll(client), texts);
+  await client.close();
 });

@@ -1,3 +1,5 @@
+#include <sys/stat.h>
+
 #include "../../fuzz/learn_check.h"
 #include "scratch_home.h"
 
@@ -234,6 +236,57 @@ TEST(settings_carry_over_and_values_do_not)
            "'fresh':'call','cpus':2,'timeout':'none','memory':'1212M','disk':'700M','undo-quota':'"
            "1G','no-undo':true}");
     expect_mark("GIVEN=", false, "no-value");
+    expect("No tool was called");
+}
+
+static const char UNRECORDED[] =
+    "'env':{'MODE':'a b','URL':'x/{{K}}'},'min-release-age':'7d','redact-pattern':['x+'],"
+    "'secrets':{'K':{'hosts':[],'from':{'command':['sh','get.sh','d','a.b']}},"
+    "'L':{'hosts':[],'from':{'command':['./get.sh']}},'M':{'hosts':[],'from':{'store':'N'}}}";
+
+TEST(what_the_record_lacks_is_copied_from_the_policy_file)
+{
+    Error err;
+    check_make_folders();
+    AUTO_FREE char *script = path_join(scratch_home, "get.sh");
+    assert_int_equal(file_replace(script, span_of(""), &err), 0);
+    begin(UNRECORDED);
+    lesson_read_policy_file(lesson);
+    finish();
+    expect("'env':['MODE=a b','URL=x/{{K}}']");
+    expect("'K':{'type':'token','from':{'command':['sh','~/get.sh','d','a.b']}");
+    expect("'L':{'type':'token','from':{'command':['~/get.sh']}");
+    expect("'M':{'type':'token','from':{'store':'N'}");
+    expect("'min-release-age':'7d','redact-pattern':['x+']}");
+    expect_mark("MODE=a b", true, "copied");
+}
+
+TEST(a_changed_policy_file_adds_no_variable_and_no_program)
+{
+    begin(UNRECORDED);
+    AUTO_FREE char *text = requote(xstrdup("{'command':['x'],'env':['NEW=1','MODE=c'],'secrets':{"
+                                           "'K':{'hosts':[],'from':{'command':['rm','f']}}}}"));
+    AUTO_POLICY Policy changed = {0};
+    check_load(text, &changed);
+    lesson_read_policy_file(lesson);
+    finish();
+    expect("'env':['MODE=c'],'secrets':{'K':{'type':'token','hosts':[]}");
+    expect_mark("URL=", false, "no-value");
+    expect("'value':{'command':['sh']},'active':false");
+}
+
+TEST(a_policy_file_that_became_a_link_or_a_pipe_is_not_read)
+{
+    for (int is_link = 0; is_link <= 1; is_link++) {
+        begin(UNRECORDED);
+        assert_int_equal(rename("p.json", "q.json"), 0);
+        assert_int_equal(is_link ? symlink("q.json", "p.json") : mkfifo("p.json", 0600), 0);
+        lesson_read_policy_file(lesson);
+        assert_int_equal(unlink("p.json"), 0);
+        finish();
+        expect("Nothing is copied");
+        expect_mark("MODE=", false, "no-value");
+    }
 }
 
 TEST(hidden_text_and_websockets_still_get_a_rule)
@@ -293,6 +346,9 @@ int main(void)
         TEST_IN_HOME(folders_are_narrowed_without_lifting_a_protection),
         TEST_IN_HOME(a_folder_that_the_server_may_need_stays_readable),
         TEST_IN_HOME(settings_carry_over_and_values_do_not),
+        TEST_IN_HOME(what_the_record_lacks_is_copied_from_the_policy_file),
+        TEST_IN_HOME(a_changed_policy_file_adds_no_variable_and_no_program),
+        TEST_IN_HOME(a_policy_file_that_became_a_link_or_a_pipe_is_not_read),
         TEST_IN_HOME(hidden_text_and_websockets_still_get_a_rule),
         TEST_IN_HOME(a_flood_of_paths_and_hosts_still_gives_a_policy),
         TEST_IN_HOME(every_proposal_loads_passes_the_same_calls_and_allows_no_more),
