@@ -51,8 +51,10 @@ static void add_option(Buf *out, const char *line, const Flag *flag)
     AUTO_FREE char *word = xasprintf("--%s", flag->name);
     AUTO_STRLIST StrList values = {0};
     choices_add(flag->name, flag->value_name, &values);
+    /* There it is an entry of a client's config, which has another name than its records. */
+    bool names_entry = strcmp(flag->name, "server") == 0 && text_ends_with(line, "wrap");
     if (flag->value_name && values.count == 0)
-        add_sources(flag->name, flag->value_name, &values);
+        add_sources(names_entry ? "entry" : flag->name, flag->value_name, &values);
     add_row(out, line, word, &values, flag->help);
 }
 

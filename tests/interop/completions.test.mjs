@@ -9,6 +9,7 @@ import { Home, ROOT, assertStatus } from "../e2e/harness.mjs";
 const PREFIX = path.join(ROOT, "installed/opt/fourwalls");
 const SHARE = path.join(PREFIX, "share");
 const SESSION = "20261225T124501-3fa9c2";
+const START = { v: 1, event: "start", name: "recorded", command: ["x"] };
 
 // What is typed after "fourwalls ", and what Tab adds to it.
 const CASES = [
@@ -40,6 +41,8 @@ const CASES = [
   ["secret rem", "ove"],
   ["secret remove API_", "KEY"],
   ["secret set X --store ke", "yring"],
+  ["learn --server recor", "ded"],
+  ["wrap --server recor", ""],
   ["log 2026", SESSION.slice(4)],
   [`undo ${SESSION} memo`, ".txt"],
   ["exec --env A=b -- only-in-this-t", "est"],
@@ -60,7 +63,7 @@ async function furnishedHome() {
   for (const name of ["my-own", "evil$(touch ran)", "evil`touch ran`", "evil\x1b[2J"])
     home.write(`.config/fourwalls/policies/${name}.json`, "{}");
   for (const name of [SESSION, "evil$(touch ran)", "evil\x1b[2J"])
-    home.write(`.local/state/fourwalls/records/${name}.jsonl`, "");
+    home.write(`.local/state/fourwalls/records/${name}.jsonl`, `${JSON.stringify(START)}\n`);
   const set = ["secret", "set", "API_KEY", "--store", "file"];
   assertStatus(await home.fourwalls(set, { input: "a dummy value" }), 0);
   return home;
