@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "policy/file.h"
 
 int original_read(const char *path, Original *original, Error *err)
@@ -66,7 +67,7 @@ bool original_command(const Original *original, const char *secret, const char *
         return false;
     /* The record has a program with a slash as an absolute path. */
     const char *first = given.items[0];
-    if (strchr(first, '/') ? program[0] != '/' || strcmp(path_name(first), path_name(program)) != 0
+    if (strchr(first, '/') ? !text_ends_with(program, first + (first[0] == '~'))
                            : strcmp(first, program) != 0)
         return false;
     strlist_add(words, program);

@@ -255,7 +255,7 @@ TEST(what_the_record_lacks_is_copied_from_the_policy_file)
     finish();
     expect("'env':['MODE=a b','URL=x/{{K}}']");
     expect("'K':{'type':'token','from':{'command':['sh','~/get.sh','d','a.b']}");
-    expect("'L':{'type':'token','from':{'command':['~/get.sh']}");
+    expect("'L':{'type':'token','from':{'command':['~/./get.sh']}");
     expect("'M':{'type':'token','from':{'store':'N'}");
     expect("'min-release-age':'7d','redact-pattern':['x+']}");
     expect_mark("MODE=a b", true, "copied");
