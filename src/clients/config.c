@@ -52,7 +52,7 @@ static bool is_toml(const ClientConfig *config)
 {
     if (config->client)
         return strcmp(config->client->id, "codex") == 0;
-    const char *text = config->text.data;
+    const char *text = buf_span(&config->text).data;
     text += text_starts_with(text, "\xef\xbb\xbf") ? 3 : 0;
     return !strchr("{/", text[strspn(text, " \t\r\n")]) && !text_ends_with(config->path, ".json");
 }

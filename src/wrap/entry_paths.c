@@ -131,7 +131,7 @@ static void add_grant(WrapDraft *draft, EntryGrant grant)
 {
     for (size_t i = 0; i < draft->grant_count; i++) {
         EntryGrant *other = &draft->grants[i];
-        if (strcmp(other->path ?: other->option, grant.path ?: grant.option) != 0)
+        if (!span_equal(span_of(other->path ?: other->option), span_of(grant.path ?: grant.option)))
             continue;
         if (grant.kind < other->kind) {
             other->kind = grant.kind;

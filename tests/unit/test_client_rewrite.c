@@ -364,14 +364,17 @@ TEST(the_diff_shows_no_token_and_names_those_that_stay)
     AUTO_FREE char *diff = wrap("a.json");
     assert_no_token(diff);
     assert_null(strstr(diff, "hush"));
-    assert_null(strstr(diff, "\xe2\x80\xae"));
+    assert_null(strstr(diff, "\x80\xae"));
     assert_contains(diff, "+\"command\":\"/b/fourwalls\"");
     assert_contains(diff, "\"KEEP2\":\"${A}\"");
     assert_contains(diff, "the token T0001 also stands in");
     assert_contains(diff, "on line 2 ");
     AUTO_STRLIST StrList notes = note_paths();
-    AUTO_FREE char *note = content_of(notes.items[0]);
-    assert_null(strstr(note, "hush"));
+    assert_int_equal(notes.count, 1);
+    STRLIST_FOREACH (path, &notes) {
+        AUTO_FREE char *note = content_of(path);
+        assert_null(strstr(note, "hush"));
+    }
 }
 
 TEST(tokens_in_copies_and_short_ones_are_named_too)

@@ -468,13 +468,13 @@ TEST(every_policy_that_is_written_loads_and_holds_no_token)
         "'command': 'uvx', 'args': ['mcp-server-git'",
         "'command': 'sh', 'args': ['@@/app/s.sh'",
         "'command': 'docker', 'args': ['run', '-e', 'X', '-v', '@@/app:/app', 'image'",
-        "'command': 'env', 'args': ['Q_TOKEN=" TOKEN "', 'sh', '@@/app/s.sh'",
+        ("'command': 'env', 'args': ['Q_TOKEN=" TOKEN "', 'sh', '@@/app/s.sh'"),
     };
     static const char *const NAMES[] = {
         "X",   "A_TOKEN",  "A_URL",      "LOG_DIR",
         "a.b", "LD_X_KEY", "PGPASSWORD", "GITHUB_PERSONAL_ACCESS_TOKEN"};
     static const char *const PIECES[] = {
-        " " TOKEN " ",
+        (" " TOKEN " "),
         "--token",
         "--token=",
         "${input:api_key}",
