@@ -26,11 +26,12 @@ enum {
 };
 
 static const char *const CHECK_WORDS[] = {
-    "repos", "acme",    "site",   "7",   "12345", "67890", "a/b", "a b",        "*",
-    "**",    "{o}",     "{p...}", "x?y", "..",    "a.",    "",    "\"],//",     "\n\"*\",",
-    "*/",    "\x1b[2J", "\u202e", "\\",  "%2F",   "a;b",   "é",   "[redacted]", "site.json",
+    "repos", "acme",    "site",         "7",   "12345", "67890", "a/b", "a b",        "*",
+    "**",    "{o}",     "{p...}",       "x?y", "..",    "a.",    "",    "\"],//",     "\n\"*\",",
+    "*/",    "\x1b[2J", "\u202e\u202c", "\\",  "%2F",   "a;b",   "é",   "[redacted]", "site.json",
 };
-static const char *const CHECK_TOOLS[] = {"get", "put", "other", "*", "a\"\n\x1b\u202e", "GET"};
+static const char *const CHECK_TOOLS[] = {"get", "put", "other", "*", "a\"\n\x1b\u202e\u202c",
+                                          "GET"};
 static const char *const CHECK_HOSTS[] = {"a.test", "a.test", "b.test", "x.c.test", "10.0.0.1"};
 static const char *const CHECK_METHODS[] = {"GET", "GET", "POST", "DELETE", "get"};
 static const char *const CHECK_PATHS[] = {

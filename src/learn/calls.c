@@ -71,7 +71,7 @@ static char *spell_value(Span value)
 static void read_arguments(Span object, OpenCall *call)
 {
     AUTO_STRLIST StrList keys = {0};
-    Span values[MAX_ARGUMENTS];
+    Span values[MAX_ARGUMENTS] = {0};
     Span key, value;
     for (size_t at = 0;
          keys.count < MAX_ARGUMENTS && jspan_next_member(object, &at, &key, &value);) {
@@ -140,13 +140,16 @@ void lesson_take_call(Lesson *lesson, const Entry *entry)
     AUTO_FREE char *name = learn_text(entry->tool);
     AUTO_FREE char *key = key_of(entry->call);
     Actor *actor = &lesson->outside;
-    if (jspan_is_string(entry->method, "tools/call"))
+    if (jspan_is_string(entry->method, "tools/call")) {
         actor = actor_for(lesson, name);
-    else if (!take_permit(lesson, method))
+        if (!actor) {
+            lesson->unnamed_calls++;
+            return;
+        }
+    } else if (!take_permit(lesson, method)) {
         return;
-    lesson->unnamed_calls += !actor;
-    if (!actor || ordered_get(&lesson->calls, key) ||
-        ordered_count(&lesson->calls) == LEARN_MAX_OPEN)
+    }
+    if (ordered_get(&lesson->calls, key) || ordered_count(&lesson->calls) == LEARN_MAX_OPEN)
         return;
     OpenCall *call = NEW(OpenCall);
     ordered_add(&lesson->calls, key, call);

@@ -90,26 +90,26 @@ static void widen_to(char **folder, const char *path)
     }
 }
 
-static void add_part(StrList *parts, const char *folder)
+static void add_part(StrList *parts, const char *used)
 {
-    STRLIST_FOREACH (part, parts)
-        if (path_beneath(part, folder))
+    STRLIST_FOREACH (folder, parts)
+        if (path_beneath(folder, used))
             return;
     StrList kept = {0};
     STRLIST_FOREACH (part, parts)
-        if (!path_beneath(folder, part))
+        if (!path_beneath(used, part))
             strlist_add(&kept, part);
     strlist_free(parts);
     *parts = kept;
     if (parts->count < MAX_PARTS) {
-        strlist_add(parts, folder);
+        strlist_add(parts, used);
         return;
     }
     /* It joins the part that is nearest to it. */
     AUTO_FREE char *nearest = xstrdup("/");
     STRLIST_FOREACH (part, parts) {
         AUTO_FREE char *shared = xstrdup(part);
-        widen_to(&shared, folder);
+        widen_to(&shared, used);
         if (strlen(shared) > strlen(nearest))
             shared = MOVE_VALUE(nearest, shared);
     }
