@@ -87,7 +87,9 @@ void learn_write_identity(const Lesson *lesson, Page *page)
     const Baseline *base = &lesson->base;
     page_member(page, "version", span_of("1"));
     AUTO_FREE char *name = learn_text(jspan_member(base->start, "name"));
-    if (name && policy_name_is_valid(name))
+    /* A name that the command decided stays so: to give it could choose another lock and pins. */
+    bool is_derived = span_equal(jspan_member(base->policy, "named"), span_of("false"));
+    if (name && policy_name_is_valid(name) && !is_derived)
         page_text(page, "name", name);
     learn_copy_list(page, "command", base->start, "command");
     write_image(base->policy, page);

@@ -265,6 +265,7 @@ void policy_describe(const Policy *policy, Buf *out)
     tool_options_describe(&policy->rules, out);
     buf_printf(out, ",\"roots\":\"%s\"", roots_mode_name(policy->rules.roots));
     buf_printf(out, ",\"pin\":\"%s\"", pin_mode_name(policy->rules.pin));
+    buf_printf(out, ",\"named\":%s", policy->name ? "true" : "false");
     describe_path(out, "file", policy->file);
     describe_path(out, "cwd", policy->image ? policy->image_cwd : policy->cwd);
     describe_path(out, "image", policy->image);

@@ -102,7 +102,7 @@ test("a learned policy passes the same calls, and no request for another reposit
   );
 
   // Learning again opens nothing: the denied request is only a comment.
-  const again = await learn("--server", policy.name);
+  const again = await learn("--server", home.events("start")[0].name);
   assert.match(again.stdout, /from 2 sessions/);
   assert.match(again.stdout, /\/\/ DENIED: .*\n *\/\/ "GET .*\/plans\/contents\/README.md",\n/);
   assert.deepEqual(JSON.parse((await learn("--all", "--json")).stdout).policy, policy);

@@ -239,6 +239,16 @@ TEST(settings_carry_over_and_values_do_not)
     expect("No tool was called");
 }
 
+TEST(only_a_name_that_was_given_is_proposed)
+{
+    begin("'name':'x'");
+    finish();
+    expect("'version':1,'name':'x','command'");
+    begin("'cpus':1");
+    finish();
+    expect("'version':1,'command'");
+}
+
 static const char UNRECORDED[] =
     "'env':{'MODE':'a b','URL':'x/{{K}}'},'min-release-age':'7d','redact-pattern':['x+'],"
     "'secrets':{'K':{'hosts':[],'from':{'command':['sh','get.sh','d','a.b']}},"
@@ -346,6 +356,7 @@ int main(void)
         TEST_IN_HOME(folders_are_narrowed_without_lifting_a_protection),
         TEST_IN_HOME(a_folder_that_the_server_may_need_stays_readable),
         TEST_IN_HOME(settings_carry_over_and_values_do_not),
+        TEST_IN_HOME(only_a_name_that_was_given_is_proposed),
         TEST_IN_HOME(what_the_record_lacks_is_copied_from_the_policy_file),
         TEST_IN_HOME(a_changed_policy_file_adds_no_variable_and_no_program),
         TEST_IN_HOME(a_policy_file_that_became_a_link_or_a_pipe_is_not_read),
