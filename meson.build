@@ -223,8 +223,10 @@ executable('record-maker', 'bench/record-maker.c', dependencies: fourwalls)
 executable('origin', 'bench/origin.c', dependencies: fourwalls)
 
 if get_option('tests')
-  # So that the linters know how it is compiled.
+  # So that the linters know how they are compiled.
   executable('zeroing-probe', 'scripts/zeroing-probe.c', build_by_default: false)
+  executable('image-server', 'tests/e2e/fixtures/image-server.c', build_by_default: false)
+  executable('wasi-server', 'tests/interop/wasi-server.c', build_by_default: false)
   subdir('tests/unit')
 endif
 if get_option('fuzzers')

@@ -177,12 +177,12 @@ TEST(a_virtual_environment_brings_its_base_and_nothing_around_them)
 static void assert_shares_nothing_of(const char *line, const char *name)
 {
     AUTO(launch_free) Launch launch = {0};
-    AUTO_FREE char *path = path_join(home, name);
+    AUTO_FREE char *place = path_join(home, name);
     Error err;
     assert_int_equal(resolve(line, NULL, &launch, &err), 0);
     for (size_t i = 0; i < launch.files.share_count; i++) {
-        AUTO_FREE char *source = realpath(launch.files.shares[i].source, NULL);
-        assert_false(path_beneath(source, path) || path_beneath(path, source));
+        AUTO_FREE char *shared = realpath(launch.files.shares[i].source, NULL);
+        assert_false(path_beneath(shared, place) || path_beneath(place, shared));
     }
 }
 
