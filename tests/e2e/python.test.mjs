@@ -147,6 +147,26 @@ test("the minimum release age goes by upload times, and fails without them", asy
   assertSays(await prepare(flags, undefined, plain.env), 125, /has no upload time/);
   assertStatus(await prepare(flags), 0);
   assert.deepEqual(versions(home), ["tool 1.0"]);
+
+  // The setting holds for every server, unless the option says otherwise.
+  home.write(".config/fourwalls/settings.json", '{"min-release-age": "3d"}');
+  assertSays(
+    await prepare(["--update"]),
+    0,
+    /leaving out releases after[^]*no package has changed/,
+  );
+  assertStatus(await prepare(["--update", "--min-release-age", "none"]), 0);
+  assert.deepEqual(versions(home), ["tool 2.0"]);
+});
+
+test("a release with a malformed requirement is passed over, and named if it is the only one", async () => {
+  const { index, home, prepare } = await setUp();
+  index.add(tool("1.0", { requires: ["part"] }));
+  index.add(wheel("part", "2.0", { requires: ["not a requirement"] }));
+  assertSays(await prepare(), 125, /part 2\.0 has a malformed requirement/);
+  index.add(wheel("part", "1.0"));
+  assertStatus(await prepare(), 0);
+  assert.deepEqual(versions(home).sort(), ["part 1.0", "tool 1.0"]);
 });
 
 test("each mistake in a Python command gets its own message and status", async () => {

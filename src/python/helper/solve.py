@@ -15,7 +15,9 @@ from vendored import markers, requirements, resolvelib, specifiers, utils
 MAX_ROUNDS = 20_000
 MAX_PROJECTS = 2_000
 MAX_REASONS = 4
+# Needs that nothing satisfies, by which the resolver passes a release over.
 INTERPRETER = "<python>"
+WELL_FORMED = "<metadata>"
 # Markers compare these as versions, and some libraries fail on a kernel such as "6.1.0-9-amd64".
 ENVIRONMENT = {
     **markers.default_environment(),
@@ -48,13 +50,17 @@ class Choice(NamedTuple):
     archive: Archive
 
 
+class Malformed(Failure):
+    pass
+
+
 def parse_needs(texts: Iterable[str], asker: str, extras: Iterable[str] = ("",)) -> list[Need]:
     needs = []
     for text in texts:
         try:
             parsed = requirements.Requirement(text)
         except ValueError as error:
-            raise Failure(f"{asker} has a malformed requirement: {text}") from error
+            raise Malformed(f"{asker} has a malformed requirement: {text}") from error
         marker = parsed.marker
         if marker and not any(marker.evaluate({**ENVIRONMENT, "extra": one}) for one in extras):
             continue
@@ -109,7 +115,7 @@ class Provider(resolvelib.AbstractProvider):  # type: ignore[misc]
     ) -> list[Choice]:
         name, extra = identifier.split(" ")
         needs = list(requirements[identifier])
-        if name == INTERPRETER:
+        if name in (INTERPRETER, WELL_FORMED):
             return []
         if name in self.direct:
             found = [self.direct[name]] * all(need.accepts(self.direct[name]) for need in needs)
@@ -132,7 +138,10 @@ class Provider(resolvelib.AbstractProvider):  # type: ignore[misc]
         offered = map(str, metadata.get_all("Provides-Extra", []))
         spellings = [extra, *(one for one in offered if utils.canonicalize_name(one) == extra)]
         texts = [" ".join(str(text).split()) for text in metadata.get_all("Requires-Dist", [])]
-        needs = parse_needs(texts, f"{name} {archive.version}", spellings)
+        try:
+            needs = parse_needs(texts, f"{name} {archive.version}", spellings)
+        except Malformed:
+            return [Need(WELL_FORMED, "", specifiers.SpecifierSet())]
         for need in needs[:MAX_PROJECTS]:
             if need.name not in self.direct:
                 index.ask_for(need.name)
@@ -159,6 +168,8 @@ def explain(causes: Iterable[tuple[Need, Choice | None]], direct: Iterable[str])
         asker = f"{parent.name} {parent.archive.version}" if parent else "the command"
         if need.name == INTERPRETER:
             reasons.append(f"{asker} needs Python {need.specifier}")
+        elif need.name == WELL_FORMED:
+            reasons.append(f"{asker} has a malformed requirement")
         else:
             why = "" if need.name in direct else why_none(need)
             reasons.append(f"{asker} needs {need.name}{need.specifier}{why and f' ({why})'}")
