@@ -66,6 +66,7 @@ static void mark_likely(const char *word, const char *previous, bool *hidden)
         memset(hidden + (colon + 1 - word), true, host - colon - 1);
 }
 
+/* `previous` is the word before it, or NULL if it only looks like a token. */
 static void add_word(Excerpt *excerpt, const DocNode *node, const char *previous)
 {
     const char *word = buf_span(&node->text).data;
@@ -76,7 +77,8 @@ static void add_word(Excerpt *excerpt, const DocNode *node, const char *previous
         for (const char *at = word; *token && (at = strstr(at, token)); at++)
             memset(hidden + (at - word), true, strlen(token));
     }
-    mark_likely(word, previous, hidden);
+    if (previous)
+        mark_likely(word, previous, hidden);
     if (!memchr(hidden, true, size)) {
         buf_add(&excerpt->text, excerpt->doc->text.data + node->value, node->end - node->value);
         return;
@@ -127,7 +129,10 @@ static void add_args(Excerpt *excerpt, const DocNode *args, size_t ours)
     size_t at = args->value;
     for (size_t i = 0; i < args->count; i++) {
         add_gap(excerpt, at, args->items[i]->value);
-        add_word(excerpt, args->items[i], i > ours ? buf_span(&args->items[i - 1]->text).data : "");
+        const char *previous = i > 0 ? buf_span(&args->items[i - 1]->text).data : "";
+        if (i <= ours)
+            previous = strcmp(previous, "--policy") == 0 ? NULL : "";
+        add_word(excerpt, args->items[i], previous);
         at = args->items[i]->end;
     }
     add_gap(excerpt, at, args->end);

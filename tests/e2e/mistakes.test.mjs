@@ -13,6 +13,8 @@ const WRAP = "fourwalls wrap --yes --no-prepare --store file";
 const READ_ONLY = "mkdir -m 555 other && cd other && export HOME=$PWD &&";
 const FULL = `mkdir other && mount -t tmpfs -o size=16k none other && cp -r .cursor other &&
   cd other && export HOME=$PWD && { cat /dev/zero >filler 2>/dev/null; true; } &&`;
+// As an id with no account, or the password file would lead to the real home of whoever tests.
+const HOMELESS = "unset HOME; unshare --map-user=1234567";
 // The system's folders are searched whatever PATH says, so only QEMU is left in them.
 const NO_NODE = `q=qemu-system-x86_64 && mkdir bin && mount --bind /usr/bin bin &&
   mount -t tmpfs none /usr/local && mount -t tmpfs none /usr/bin &&
@@ -33,7 +35,7 @@ const MISTAKES = [
   ["fourwalls wrap", 1, /cannot ask here/, /add: --yes/],
   ["rm -r .cursor; fourwalls wrap", 0, /found no config/, /fourwalls wrap CONFIG/],
   ["echo '{\"a\" 1}' >.cursor/mcp.json; fourwalls wrap", 1, /line 1, column/, /missing comma/],
-  ["unset HOME; fourwalls wrap", 1, /cannot find your home/, /Set HOME/],
+  [`${HOMELESS} fourwalls wrap`, 1, /cannot find your home/, /Set HOME/],
   ["fourwalls policies githb", 2, /no policy named/, /nearest is github,/],
   ["fourwalls policies list", 2, /no policy named/, /^ {2}`fourwalls policies` lists all/m],
   ["fourwalls secret set", 2, /takes one name/, /fourwalls secret set NAME/],
@@ -68,6 +70,14 @@ test("each mistake gets its cause and its fix", async () => {
     assert.equal(result.status, status, `${line}\n${said}`);
     for (const pattern of [cause, fix]) assert.match(said, pattern, `${line}\n${said}`);
   }
+});
+
+test("a project's diff names its policy in full, and hides the token", async () => {
+  const home = newUser();
+  home.write("project/.cursor/mcp.json", CONFIG);
+  const result = await home.fourwalls(["wrap", "--dry-run"], { cwd: home.at("project") });
+  assert.match(result.stdout, /^\+.*"--policy", "[^"]*github-cursor-[0-9a-f]{16}\.json"/m);
+  assert.doesNotMatch(result.stdout, /ghp_/);
 });
 
 test("colour is for a terminal without NO_COLOR", async () => {
