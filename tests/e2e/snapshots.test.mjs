@@ -136,10 +136,24 @@ test("a restored session", async (t) => {
   });
 });
 
-/** Through tar, which skips the holes that make up most of a snapshot. */
+/** Of content alone, since other homes link and unlink the booted kernel's. It skips the holes. */
 async function checksumOf(home, files) {
-  const script = 'set -o pipefail; tar --create --sparse --format=gnu --file=- "$@" | cksum';
-  const result = await home.run(["bash", "-c", script, "bash", ...files]);
+  const script = `
+import errno, hashlib, os, sys
+for name in sys.argv[1:]:
+    fd, at, digest = os.open(name, os.O_RDONLY), 0, hashlib.sha256()
+    try:
+        while True:
+            at = os.lseek(fd, at, os.SEEK_DATA)
+            page = os.pread(fd, 4096, at)
+            if page != bytes(len(page)):
+                digest.update(b"%d " % at + page)
+            at += len(page)
+    except OSError as error:
+        assert error.errno == errno.ENXIO and at > 0
+    print(os.fstat(fd).st_size, digest.hexdigest())
+`;
+  const result = await home.run(["python3", "-c", script, ...files]);
   assertStatus(result, 0);
   return result.stdout;
 }
