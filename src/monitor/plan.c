@@ -10,6 +10,7 @@
 #include "machine/machine.h"
 #include "monitor/root_tree.h"
 #include "net/apt_image.h"
+#include "package/system.h"
 #include "secret/secret.h"
 
 static void add_pair(StrList *list, const char *first, const char *second)
@@ -163,7 +164,7 @@ static void add_image_user(const Launch *launch, GuestLaunch *guest)
     strlist_add_all(&guest->groups, launch->groups.items);
     strlist_take(&guest->env, xasprintf("HOME=%s", launch->home ?: "/"));
     strlist_add(&guest->env, "HOSTNAME=fourwalls");
-    strlist_add(&guest->env, "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin");
+    strlist_add(&guest->env, "PATH=" SYSTEM_PATH);
 }
 
 static const char *working_folder(const Plan *plan)
