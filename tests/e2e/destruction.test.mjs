@@ -49,6 +49,8 @@ test("rm -rf / removes only the throwaway layer and what was granted for writing
 
   assert.equal(result.stdout, "in a guest\ndestroyed\n", result.stderr);
   assert.equal(home.has(writable), false);
+  assert.ok(home.has(readOnly), "the read-only file is gone");
+  assert.ok(home.has(ungranted), "the ungranted file is gone");
   assert.equal(home.read(readOnly), "read-only");
   assert.equal(home.read(ungranted), "ungranted");
   assert.ok(fs.existsSync("/usr/bin/tac"));

@@ -40,6 +40,8 @@ const ACCESS = { file: "serve-access", test: "each refusal comes before a machin
 const ADMITS = { ...ACCESS, at: "assert.equal(reply.status, status, reply.text)" };
 const JAILS = { file: "jails", test: "every child of a running session" };
 const PROBE = { file: "jails", test: "a probe in the role", at: "deepEqual(succeeded, job" };
+const DESTROYS = { file: "destruction", destructive: true };
+const REMOVES = { ...DESTROYS, test: "rm -rf / removes only" };
 
 const inRoles = (roles) => roles.split(" ").map((role) => `a probe in the role ${role} `);
 const HOSTS_ARE_ALL_GRANTED = swap(
@@ -54,6 +56,16 @@ const WALKS_MAY_CLIMB = swap(
   "return 0;",
 );
 const HOST_CHANGES_ARE_IGNORED = swap("stage/obstacles.c", "return holds ?", "return true ?");
+const READ_GRANTS_ARE_WRITABLE = [
+  swap("files/judge.c", "|| spot->share->kind == SHARE_READ ||", "||"),
+  swap("files/confine.c", "share->kind == SHARE_WRITE", "share->kind != SHARE_SYSTEM"),
+];
+const homeIsShared = (kind) =>
+  swap(
+    "monitor/plan.c",
+    "files->gid = plan->launch->gid;",
+    `$& files_setup_add(files, ${kind}, getenv("HOME"), getenv("HOME"));`,
+  );
 
 export const PROMISES = {
   Isolation: [
@@ -61,13 +73,7 @@ export const PROMISES = {
       name: "isolation-home",
       ...LEARNS,
       red: ["it cannot read an ungranted file"],
-      edits: [
-        swap(
-          "monitor/plan.c",
-          "files->gid = plan->launch->gid;",
-          '$& files_setup_add(files, SHARE_READ, getenv("HOME"), getenv("HOME"));',
-        ),
-      ],
+      edits: [homeIsShared("SHARE_READ")],
     },
     {
       name: "isolation-environment",
@@ -89,9 +95,21 @@ export const PROMISES = {
       edits: [swap("files/attributes.c", "!type_is_served(st->st_mode)", "false")],
     },
     {
+      name: "destruction-home",
+      ...REMOVES,
+      at: "the ungranted file is gone",
+      edits: [homeIsShared("SHARE_WRITE")],
+    },
+    {
+      name: "destruction-memory",
+      ...DESTROYS,
+      test: "filling memory takes no more",
+      at: "the peak was",
+      edits: [stub("policy/options.c", "apply_memory", "0")],
+    },
+    {
       name: "destruction-disk",
-      file: "destruction",
-      destructive: true,
+      ...DESTROYS,
       test: "filling the disk stops",
       at: "assert.deepEqual(result.stdout.trimEnd()",
       edits: [
@@ -109,10 +127,13 @@ export const PROMISES = {
       name: "files-read-only",
       ...WRITES,
       red: ["it cannot write through a read-only grant"],
-      edits: [
-        swap("files/judge.c", "|| spot->share->kind == SHARE_READ ||", "||"),
-        swap("files/confine.c", "share->kind == SHARE_WRITE", "share->kind != SHARE_SYSTEM"),
-      ],
+      edits: READ_GRANTS_ARE_WRITABLE,
+    },
+    {
+      name: "destruction-read-only",
+      ...REMOVES,
+      at: "the read-only file is gone",
+      edits: READ_GRANTS_ARE_WRITABLE,
     },
     {
       name: "files-hidden-names",
