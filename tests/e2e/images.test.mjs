@@ -190,7 +190,8 @@ test("a hostile layer or archive is refused, and writes nothing outside", async 
     "hard-link": [[{ name: "a", hardLink: `${up}${secret}` }], /link|\.\./],
     whiteout: [[{ name: `${up}${home.path}/.wh.secret` }], /\.\./],
     device: [[{ name: "disk", type: "4" }], /device/],
-    bomb: [tarGzBomb("zeros", 4096), /bomb|times|limit/],
+    // Just past the limit, so that it does no harm where nothing stops it.
+    bomb: [tarGzBomb("zeros", 320), /bomb|times|limit/],
   };
   for (const [name, [layer, reason]] of Object.entries(hostile)) {
     const latest = buildImage({ layers: [{ release: name }, layer], config: { Cmd: ["/x"] } });

@@ -125,7 +125,10 @@ export class Issuer {
   }
 }
 
-/** Its tool `need` answers "ok" to a token that has the scope in its argument `scope`, if any. */
+/**
+ * Its tool `need` answers "ok" to a token that has the scope in its argument `scope`, if any. A
+ * handshake gets `server.session` as its id, if that is set.
+ */
 export async function startGuarded(issuer) {
   const server = { issuer };
   server.mock = await startHttp((request, reply) => {
@@ -152,6 +155,8 @@ export async function startGuarded(issuer) {
       "tools/call": { content: [{ type: "text", text: "ok" }] },
     }[method];
     const error = { code: -32601, message: "unknown method" };
+    if (server.session && method === "initialize")
+      reply.setHeader("Mcp-Session-Id", server.session);
     return sendJson(reply, 200, { jsonrpc: "2.0", id, ...(result ? { result } : { error }) });
   });
   server.url = `http://127.0.0.1:${server.mock.port}/mcp`;

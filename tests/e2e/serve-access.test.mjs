@@ -401,18 +401,20 @@ async function testLogins() {
   const policies = { own: policy, shared: { ...policy, "shared-login": true } };
   const service = await Service.start(user, { policies });
 
-  /** Whether a session opened, and the tokens that its handshake has shown the server. */
+  /** Whether a session opened, and the tokens that its requests have shown the server. */
   const use = async (name, token) => {
     const from = server.mock.requests.length;
+    server.session = `from-${from}`;
     const client = service.client(name, token);
     const opened = Boolean((await client.initialize()).message?.result);
+    if (opened) assert.ok((await client.request("tools/list")).message.result);
     if (client.id) await client.close();
     await service.untilSessions(0);
-    // What follows a handshake can reach the server after its session has ended, in the next's time.
-    const isHandshake = ({ body }) => String(body).includes('"method":"initialize"');
-    const handshakes = server.mock.requests.slice(from).filter(isHandshake);
-    assert.ok(handshakes.length > 0);
-    const sent = handshakes.flatMap((it) => it.headers.authorization ?? []);
+    // An earlier session's last request can arrive this late, and has that session's id.
+    const isOurs = ({ headers }) => [undefined, server.session].includes(headers["mcp-session-id"]);
+    const requests = server.mock.requests.slice(from).filter(isOurs);
+    assert.ok(requests.length > (opened ? 1 : 0));
+    const sent = requests.flatMap((it) => it.headers.authorization ?? []);
     return [opened, ...new Set(sent)];
   };
   assert.deepEqual(await use("own", TOKENS.ann), [true, anns]);

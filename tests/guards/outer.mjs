@@ -4,7 +4,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { MEMBER, ROOT_USER, bootOuterGuest } from "../interop/outer-guest.mjs";
+import { MEMBER, ROOT_USER, bootOuterGuest, follow } from "../interop/outer-guest.mjs";
 import { SHARES } from "./proof.mjs";
 import { chooseGuards } from "./table.mjs";
 
@@ -20,12 +20,7 @@ const START = `
   ln -s /stage/build/* stage/build
   export PATH=/usr/local/bin:/usr/bin
   export FOURWALLS_TEST_SCRATCH=~/scratch FOURWALLS_TEST_ISOLATION=kvm
-  touch log
-  (
-    set +e
-    env -C stage node tests/guards/run.mjs --destructive /stage/${programs} ${names.join(" ")}
-    echo "status $?"
-  ) &>log &`;
+  env -C stage node tests/guards/run.mjs --destructive /stage/${programs} ${names.join(" ")}`;
 
 async function tryGuards() {
   const run = await bootOuterGuest({ memory: "4G" });
@@ -34,17 +29,7 @@ async function tryGuards() {
     assert.match(stderr, /Read-only file system/);
   }
   await run(ROOT_USER, "chgrp kvm /dev/kvm; chmod 660 /dev/kvm");
-  await run(MEMBER, START);
-
-  // The whole may take longer than the harness waits for one answer.
-  for (let shown = 0; ;) {
-    const lines = (await run(MEMBER, "sleep 5; cat log")).stdout.split("\n").slice(shown, -1);
-    shown += lines.length;
-    for (const line of lines) {
-      if (line.startsWith("status ")) return assert.equal(line, "status 0");
-      console.log(line);
-    }
-  }
+  await follow(run, MEMBER, START, console.log);
 }
 
 if (names.length > 0) test("destructive tests go red in the outer guest", tryGuards);

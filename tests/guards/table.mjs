@@ -446,6 +446,11 @@ export const PROMISES = {
       ...LAYERS,
       edits: [swap("unpack/place.c", "!entry->hard_link && !is_folder &&", "false &&")],
     },
+    {
+      name: "archive-bombs",
+      ...LAYERS,
+      edits: [stub("unpack/budget.c", "is_out_of_proportion", "false")],
+    },
   ],
 
   Teardown: [

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import path from "node:path";
 
-import { Home, ROOT, assertStatus } from "../e2e/harness.mjs";
+import { Home, ROOT, assertStatus, waitFor } from "../e2e/harness.mjs";
 
 export const ROOT_USER = { user: "root", groups: [] };
 export const MEMBER = { user: "tester", groups: ["kvm"] };
@@ -38,4 +38,23 @@ export async function bootOuterGuest({ memory = "2G" } = {}) {
     assertStatus(result, status);
     return result;
   };
+}
+
+/**
+ * For a script that may take longer than the harness waits for one answer: only its next line must
+ * come in that time. Gives each to `take`, and requires that the script succeeds.
+ */
+export async function follow(run, who, script, take) {
+  await run(who, `: >log; (set +e; (set -e; ${script}); echo "status $?") &>log &`);
+  for (let shown = 0; ;) {
+    const unread = async () => {
+      const lines = (await run(who, "sleep 5; cat log")).stdout.split("\n").slice(shown, -1);
+      return lines.length > 0 && lines;
+    };
+    for (const line of await waitFor("a line from the outer guest", unread)) {
+      if (line.startsWith("status ")) return assert.equal(line, "status 0");
+      take(line);
+      shown++;
+    }
+  }
 }
