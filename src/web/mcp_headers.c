@@ -156,20 +156,34 @@ static Span member_by_key(Span object, Span wanted)
     return (Span){0};
 }
 
-static bool walk(Marks *marks, Span schema, Span value, bool is_reachable, unsigned depth);
+/* Looked up only for a mark: a schema can mention one any number of times without having it. */
+typedef struct Argument {
+    struct Argument *holder; /* NULL once `value` is known */
+    Span key;
+    Span value;
+} Argument;
 
-static bool walk_map(Marks *marks, Span map, Span value, bool is_reachable, unsigned depth)
+static Span value_of(Argument *argument)
+{
+    if (argument->holder)
+        argument->value = member_by_key(value_of(MOVE_PTR(argument->holder)), argument->key);
+    return argument->value;
+}
+
+static bool walk(Marks *marks, Span schema, Argument *argument, unsigned depth);
+
+static bool walk_map(Marks *marks, Span map, Argument *holder, unsigned depth)
 {
     Span key, schema;
     for (size_t at = 0; jspan_next_member(map, &at, &key, &schema);)
         if (mcp_marks_are_mentioned(schema) &&
-            !walk(marks, schema, member_by_key(value, key), is_reachable, depth))
+            !walk(marks, schema, holder ? &(Argument){holder, key} : NULL, depth))
             return false;
     return true;
 }
 
-/* `value` is the argument that `schema` describes. Only `properties` keeps a schema reachable. */
-static bool walk(Marks *marks, Span schema, Span value, bool is_reachable, unsigned depth)
+/* `argument` is what `schema` describes, or NULL unless only `properties` lead there. */
+static bool walk(Marks *marks, Span schema, Argument *argument, unsigned depth)
 {
     static const char *const MAPS[] = {
         "patternProperties", "dependentSchemas", "dependencies", "$defs", "definitions", NULL};
@@ -180,16 +194,16 @@ static bool walk(Marks *marks, Span schema, Span value, bool is_reachable, unsig
     bool ok = true;
     Span key, inner;
     for (size_t at = 0; ok && jspan_next_item(schema, &at, &inner);)
-        ok = walk(marks, inner, (Span){0}, false, depth + 1);
+        ok = walk(marks, inner, NULL, depth + 1);
     for (size_t at = 0; ok && jspan_next_member(schema, &at, &key, &inner);) {
         if (jspan_is_string(key, MARK))
-            ok = is_reachable && depth > 0 && add_mark(marks, schema, inner, value);
+            ok = argument && depth > 0 && add_mark(marks, schema, inner, value_of(argument));
         else if (jspan_is_string(key, "properties"))
-            ok = walk_map(marks, inner, value, is_reachable, depth + 1);
+            ok = walk_map(marks, inner, argument, depth + 1);
         else if (jspan_is_one_of(key, MAPS))
-            ok = walk_map(marks, inner, (Span){0}, false, depth + 1);
+            ok = walk_map(marks, inner, NULL, depth + 1);
         else if (!jspan_is_one_of(key, DATA))
-            ok = walk(marks, inner, (Span){0}, false, depth + 1);
+            ok = walk(marks, inner, NULL, depth + 1);
     }
     return ok;
 }
@@ -197,20 +211,20 @@ static bool walk(Marks *marks, Span schema, Span value, bool is_reachable, unsig
 bool mcp_marks_are_valid(Span schema)
 {
     AUTO(marks_free) Marks marks = {0};
-    return walk(&marks, schema, (Span){0}, true, 0);
+    return walk(&marks, schema, &(Argument){0}, 0);
 }
 
 void mcp_marks_find(Span schema, Span arguments, StrList *pairs)
 {
     AUTO(marks_free) Marks marks = {0};
-    if (walk(&marks, schema, arguments, true, 0))
+    if (walk(&marks, schema, &(Argument){.value = arguments}, 0))
         strlist_add_all(pairs, marks.pairs.items);
 }
 
 void mcp_marks_find_unused(Span schema, Span arguments, StrList *names)
 {
     AUTO(marks_free) Marks marks = {0};
-    if (walk(&marks, schema, arguments, true, 0))
+    if (walk(&marks, schema, &(Argument){.value = arguments}, 0))
         strlist_add_all(names, marks.unused.items);
 }
 

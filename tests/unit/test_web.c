@@ -148,6 +148,27 @@ TEST(a_marked_argument_is_spelled_as_its_type_says)
     }
 }
 
+/* A pass over these arguments for each property would outlast any run of the tests. */
+TEST(properties_that_only_mention_a_mark_cost_no_pass_over_the_arguments)
+{
+    AUTO_BUF Buf text = {0};
+    buf_add_text(&text, "{'properties':{");
+    for (int i = 0; i < 100000; i++)
+        buf_printf(&text, "'p%d':{'title':'x-mcp-header'},", i);
+    buf_add_text(&text, "'a':" GOOD "}}");
+    AUTO_FREE char *schema = json(text.data);
+    AUTO_BUF Buf arguments = {0};
+    buf_add_byte(&arguments, '{');
+    for (int i = 0; i < 200000; i++)
+        buf_printf(&arguments, "\"%d\":0,", i);
+    buf_add_text(&arguments, "\"a\":true}");
+
+    AUTO_STRLIST StrList pairs = {0};
+    mcp_marks_find(span_of(schema), buf_span(&arguments), &pairs);
+    assert_int_equal(pairs.count, 2);
+    assert_string_equal(pairs.items[1], "true");
+}
+
 TEST(an_address_never_leads_to_another_origin)
 {
     static const char *const CASES[][2] = {
@@ -192,6 +213,7 @@ int main(void)
         cmocka_unit_test(any_value_survives_a_header),
         cmocka_unit_test(a_mark_is_valid_only_on_a_primitive_that_properties_lead_to),
         cmocka_unit_test(a_marked_argument_is_spelled_as_its_type_says),
+        cmocka_unit_test(properties_that_only_mention_a_mark_cost_no_pass_over_the_arguments),
         cmocka_unit_test(an_address_never_leads_to_another_origin),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
