@@ -54,10 +54,12 @@ static void set_out(Bridge *bridge, Letter *letter)
     /* The server may ask something while it answers our own `initialize`. */
     const bool is_for_renewal = is_answer && (session->id || session->endpoint);
     if (session->is_lost && !letter->is_modern && !letter_is_greeting(letter) && !is_for_renewal) {
-        if (letter->entry)
-            remote_session_renew(bridge);
-        else
+        if (!letter->entry)
             letter_close(bridge, letter);
+        else if (MOVE_VALUE(letter->has_greeted, true))
+            letter_fail(bridge, letter, &session->ending);
+        else
+            remote_session_renew(bridge);
     } else if (bridge->is_old && !session->endpoint) {
         downstream_start(bridge);
         letter->stage = LETTER_NEEDS_ENDPOINT;
@@ -70,6 +72,7 @@ void outbox_queue_again(Letter *letter)
 {
     errand_free(MOVE_PTR(letter->errand));
     letter->stage = LETTER_QUEUED;
+    letter->has_greeted = false;
 }
 
 void outbox_list_tools(Bridge *bridge, Letter *letter, Span cursor)

@@ -96,7 +96,13 @@ static int take_head(Bridge *bridge, Letter *letter, Error *err)
     const HttpHead *reply = errand_reply(letter->errand);
     letter->resume.failure_count = 0;
     bridge->is_settled |= !bridge->is_old;
-    if (letter->stage != LETTER_POSTED || letter->is_modern)
+    if (letter->stage != LETTER_POSTED)
+        return ERRAND_MOVED;
+    if (!letter->entry) {
+        letter->stage = LETTER_LINGERING;
+        letter->linger_until_us = clock_in(&bridge->way.clock, BRIDGE_LINGER_MS);
+    }
+    if (letter->is_modern)
         return ERRAND_MOVED;
     if (letter_is_greeting(letter) && !bridge->is_old) {
         const int r = remote_session_take_head(bridge, reply, err);
@@ -108,10 +114,6 @@ static int take_head(Bridge *bridge, Letter *letter, Error *err)
         letter_ends_handshake(letter) || bridge->downstream.stage == DOWNSTREAM_RESTING;
     if (wakes && letter->session_number == bridge->session.number)
         downstream_start(bridge);
-    if (!letter->entry) {
-        letter->stage = LETTER_LINGERING;
-        letter->linger_until_us = clock_in(&bridge->way.clock, BRIDGE_LINGER_MS);
-    }
     return ERRAND_MOVED;
 }
 

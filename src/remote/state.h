@@ -45,6 +45,7 @@ typedef struct Letter {
     Resume resume;
     unsigned session_number; /* in which it was sent */
     bool was_renewed;
+    bool has_greeted; /* it has started a new session since it was last queued */
     unsigned page_count;
     Buf listing;
     Buf first_refusal; /* the JSON error that made us try the old transport */

@@ -190,6 +190,24 @@ TEST(a_request_starts_one_new_session_at_most)
     assert_int_equal(rig.delivered.count, 3);
 }
 
+TEST(a_server_that_forgets_each_session_at_once_is_not_greeted_without_end)
+{
+    greet();
+    wire_reply(call(1), 404, "", "");
+    wire_answer(expect("POST", "\"initialize\""), 200, "Mcp-Session-Id: two\r\n", GREETED);
+    wire_reply(expect("POST", "initialized"), 404, "", "");
+    assert_null(rig_next_request());
+    assert_contains(latest(), "\"id\":1,\"error\"");
+    assert_contains(latest(), "has ended the session");
+
+    send_call(2);
+    shake_hands("Mcp-Session-Id: three\r\n");
+    wire_reply(expect("POST", "\"id\":2"), 404, "", "");
+    shake_hands("Mcp-Session-Id: four\r\n");
+    wire_answer(expect("POST", "\"id\":2"), 200, "", EMPTY);
+    assert_contains(latest(), "\"id\":2,\"result\"");
+}
+
 TEST(requests_share_one_login_and_then_carry_its_token)
 {
     Wire *first = call(1), *second = call(2), *late = call(3);
@@ -357,6 +375,18 @@ TEST(a_notification_that_is_not_accepted_in_time_is_reported)
     rig_wait(1);
     expect("POST", "tools/call");
     assert_int_equal(rig.notice_count, 1);
+}
+
+TEST(a_modern_notification_is_reported_only_if_it_is_refused)
+{
+    rig_send("\"id\":1,\"method\":\"tools/call\",\"params\":{\"name\":\"t\"," RIG_MODERN "}");
+    wire_answer(expect("POST", "tools/call"), 200, "", EMPTY);
+    for (unsigned is_refused = 0; is_refused <= 1; is_refused++) {
+        rig_send("\"method\":\"notifications/other\",\"params\":{" RIG_MODERN "}");
+        wire_reply(expect("POST", "notifications/other"), is_refused ? 500 : 202, "", "");
+        assert_null(rig_next_request());
+        assert_int_equal(rig.notice_count, is_refused);
+    }
 }
 
 TEST(without_an_endpoint_the_first_refusal_is_the_error)
@@ -540,6 +570,7 @@ int main(void)
         WITH_RIG(an_id_that_no_header_can_carry_is_not_resumed),
         WITH_RIG(a_stream_that_keeps_failing_rests_until_the_next_call),
         WITH_RIG(a_request_starts_one_new_session_at_most),
+        WITH_RIG(a_server_that_forgets_each_session_at_once_is_not_greeted_without_end),
         WITH_RIG(requests_share_one_login_and_then_carry_its_token),
         WITH_RIG(a_request_meets_two_challenges_at_most),
         WITH_RIG(a_failed_login_is_the_requests_error_and_ten_a_minute_are_the_most),
@@ -551,6 +582,7 @@ int main(void)
         WITH_RIG(mirrored_headers_have_a_limit),
         WITH_RIG(a_search_for_marks_ends_after_a_hundred_pages),
         WITH_RIG(a_notification_that_is_not_accepted_in_time_is_reported),
+        WITH_RIG(a_modern_notification_is_reported_only_if_it_is_refused),
         WITH_RIG(without_an_endpoint_the_first_refusal_is_the_error),
         WITH_RIG(leaving_waits_for_notifications_unless_it_is_at_once),
         cmocka_unit_test(each_request_gets_one_answer_whatever_happens),
