@@ -20,8 +20,7 @@ int front_question_read(uint32_t type, Reader *payload, FrontQuestion *ret_quest
     for (size_t i = 0; i < COUNT_OF(ALLOWED); i++) {
         if (ALLOWED[i].type != type)
             continue;
-        FrontQuestion question = {ALLOWED[i].type, 0,           span_of(""),
-                                  span_of(""),     span_of(""), payload->rest};
+        FrontQuestion question = {ALLOWED[i].type, 0, span_of(""), span_of(""), span_of("")};
         if (ALLOWED[i].has_number)
             question.number = reader_u32(payload);
         if (ALLOWED[i].has_token)

@@ -9,7 +9,6 @@ typedef struct {
     Span token;     /* points into the payload */
     Span name;      /* likewise: a server or a replica; it holds no NUL */
     Span principal; /* likewise */
-    Span payload;   /* all of it */
 } FrontQuestion;
 
 /* Returns 0, or -EBADMSG for anything but a whole message that the front may send. */
