@@ -22,5 +22,5 @@ int reach_plan(const Policy *policy, Reach *reach, Error *err);
 /* Adds the rules that allow, the tools' too, as they would stand in a Reach. */
 int reach_expand_allow(const Policy *policy, StrList *rules, Error *err);
 void reach_free(Reach *reach);
-/* Appends, as PEM, the authorities that this host trusts and those of --ca. */
+/* Appends, as PEM, the authorities of this host, of the allowed registries, and of --ca. */
 int reach_read_trust(const Policy *policy, Buf *out, Error *err);

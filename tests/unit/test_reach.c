@@ -257,6 +257,23 @@ TEST(trust_has_every_authority_and_never_a_key)
                      -EINVAL);
 }
 
+TEST(a_registry_that_only_tools_allow_brings_its_authority_once)
+{
+    set_to_file("npm_config_cafile", NULL, CERTIFICATE("npm"));
+    ToolRule tools[] = {
+        {"a", .allow = LIST("a.test")}, {"b", .allow = LIST("@npm")}, {"c", .allow = LIST("@npm")}};
+    Policy policy = {.rules = {true, tools, 1}};
+    AUTO_BUF Buf trust = {0};
+    assert_int_equal(reach_read_trust(&policy, &trust, &err), 0);
+    assert_null(strstr(trust.data, CERTIFICATE("npm")));
+
+    policy.rules.tool_count = COUNT_OF(tools);
+    buf_truncate(&trust, 0);
+    assert_int_equal(reach_read_trust(&policy, &trust, &err), 0);
+    assert_contains(trust.data, CERTIFICATE("npm"));
+    assert_null(strstr(strstr(trust.data, CERTIFICATE("npm")) + 1, CERTIFICATE("npm")));
+}
+
 TEST(no_mix_of_blocks_lets_a_key_through)
 {
     static const char *const PIECES[] = {
@@ -335,6 +352,7 @@ int main(void)
         REACH_TEST(pypi_follows_pip_and_uv),
         REACH_TEST(debian_follows_apts_sources_and_proxies),
         REACH_TEST(trust_has_every_authority_and_never_a_key),
+        REACH_TEST(a_registry_that_only_tools_allow_brings_its_authority_once),
         cmocka_unit_test(no_mix_of_blocks_lets_a_key_through),
         REACH_TEST(no_mix_of_settings_puts_a_password_in_the_guest),
         cmocka_unit_test(braces_and_colons_mean_the_same_to_apt),
