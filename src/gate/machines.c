@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/random.h>
 
 #include "base/sys.h"
 #include "gate/grant_links.h"
@@ -99,9 +98,8 @@ void machines_init(Machines *machines, void (*tell)(void *context, GateType type
         .tell = tell,
         .context = context,
     };
-    uint64_t noise = 0;
-    if (getrandom(&noise, sizeof(noise), 0) < 0)
-        noise = sys_now_us();
+    uint64_t noise;
+    sys_random(&noise, sizeof(noise));
     snprintf(machines->id_prefix, sizeof(machines->id_prefix), "fourwalls-%016" PRIx64, noise);
 }
 
