@@ -34,8 +34,7 @@ struct Sieve {
     uint64_t keys[2];
     Slot *slots;
     unsigned slot_bits;
-    /* A bit for each sample's hash. It is far sparser than `slots`, so the search seldom branches.
-     */
+    /* A bit for each sample's hash. Far sparser than `slots`, so the search seldom branches. */
     uint64_t marks[(1 << MARK_BITS) / 64];
     bool only_token_bytes; /* in all spellings */
 
