@@ -30,7 +30,7 @@ static const char *const SECRETS[] = {
     "fourwalls/keys", "fourwalls/secrets", "fourwalls/records",
     /* Model clients. */
     ".claude/.credentials.json", ".codex/auth.json", ".gemini/oauth_creds.json", ".mcp-auth",
-    ".config/github-copilot", ".cache/huggingface/*token*",
+    ".config/github-copilot", ".cache/huggingface/token", ".cache/huggingface/stored_tokens",
     /* Browsers, mail and what was typed. */
     ".mozilla", ".thunderbird", ".librewolf", ".config/mozilla", ".config/google-chrome*",
     ".config/chromium", ".config/bravesoftware", ".config/microsoft-edge*", ".config/vivaldi",
@@ -265,7 +265,7 @@ Bars rules_judge_system(const char *folded, size_t beneath)
         /* No pattern here is longer than two components. */
         if (named <= 1)
             bars |= apply(SYSTEM_SECRETS, BAR_SECRET, at, named);
-        if (named == 0 && !in_packages && at[0] == '.' && !is_env_template(at))
+        if (named == 0 && !in_packages && !is_env_template(at))
             bars |= apply(SECRETS, BAR_SECRET, at, 0);
         in_packages = in_packages || component_matches("node_modules", at) ||
                       component_matches("*-packages", at);

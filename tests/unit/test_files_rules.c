@@ -27,6 +27,8 @@ TEST(credentials_are_hidden_at_any_depth)
                ".gnupg/x .kube/config .docker/config.json .config/gcloud/x .config/gh/hosts.yml "
                ".local/share/keyrings/x .mozilla/firefox .config/google-chrome-beta .bash_history",
                BAR_SECRET);
+    assert_all("/h", ".cache/huggingface/token .cache/huggingface/stored_tokens", BAR_SECRET);
+    assert_all("/h", ".cache/huggingface/hub/m/tokenizer.json", 0);
     assert_all("/p", "env .env.example .env.local.sample .env.template .environment .docker/x", 0);
 }
 
@@ -102,6 +104,8 @@ TEST(the_toolchain_hides_only_credentials)
     assert_int_equal(rules_judge_system("/usr/lib/x/.vscode", 3), 0);
     assert_int_equal(rules_judge_system("/usr/src/app/.env", 3), BAR_SECRET);
     assert_int_equal(rules_judge_system("/usr/src/app/.aws/config", 4), BAR_SECRET);
+    assert_int_equal(rules_judge_system("/usr/var/fourwalls/keys/seal.key", 4), BAR_SECRET);
+    assert_int_equal(rules_judge_system("/usr/share/doc/fourwalls/secrets.md", 4), 0);
     assert_int_equal(rules_judge_system("/usr/src/app/.env.example", 3), 0);
     assert_int_equal(rules_judge_system("/p/node_modules/a/.env", 3), 0);
     assert_int_equal(rules_judge_system("/usr/lib/python3/dist-packages/a/.env", 5), 0);
