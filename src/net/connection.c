@@ -188,6 +188,7 @@ void connection_dial(Connection *connection)
     connection_drop_server(connection, false);
     connection->server_on_grant = connection->on_grant;
     connection->server_as_public = connection->as_public;
+    connection->server_got_body = false;
     connection->server_is = connection->to;
     connection->dial = dials_start(connection->broker->dials, &connection->to,
                                    connection->as_public, on_dialed, connection);

@@ -78,6 +78,7 @@ struct Connection {
     Endpoint server_is;
     bool server_on_grant;  /* it has served the grant in force */
     bool server_as_public; /* it was dialed for such work */
+    bool server_got_body;  /* of any request */
     Dial *dial;
     Error *dial_error;
 

@@ -72,6 +72,9 @@ static void check_idle_server(Connection *connection)
 /* The guest's connection has one scheme for life, and so has the server's. */
 static bool may_reuse_server(const Connection *connection)
 {
+    /* A server that skips a body reads it as a request. Half of one would take in the next head. */
+    if (connection->server_got_body && connection->exchange->swap.used)
+        return false;
     /* One that was dialed for a rule that names the host may lead to a private address. */
     return connection->server.transport &&
            endpoint_equal(&connection->server_is, &connection->to) &&

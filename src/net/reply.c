@@ -222,6 +222,8 @@ bool reply_begin(Connection *connection)
 {
     Exchange *exchange = connection->exchange;
     Duplex *server = &connection->server;
+    connection->server_got_body |=
+        exchange->request.body == BODY_CHUNKED || exchange->request.length > 0;
     head_write(&exchange->request.head, &server->output);
     head_free(&exchange->request.head);
     connection_enter(connection, forward, 0);

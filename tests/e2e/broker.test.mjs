@@ -235,6 +235,26 @@ test("HTTP passes as it was sent", async (t) => {
     assert.equal(mock.connections, 1);
   });
 
+  await t.test(
+    "no secret follows a body, which a server might take for half a request",
+    async () => {
+      const half = "POST /notes HTTP/1.1\r\nContent-Length: 200\r\n\r\n";
+      const connectionsFor = async (settings) => {
+        const before = mock.connections;
+        assert.equal((await broker.fetch("/", settings)).statusCode, 200);
+        return mock.connections - before;
+      };
+      const plain = { authorization: "none" };
+      for (const headers of [{}, plain, { "transfer-encoding": "chunked" }]) {
+        assert.equal(await connectionsFor({ method: "POST", headers, body: half }), 0);
+        assert.equal(await connectionsFor({ headers: plain }), 0);
+        assert.equal(await connectionsFor({}), 1);
+        assert.equal(mock.requests.at(-1).headers.authorization, `Bearer ${TOKEN}`);
+        assert.equal(await connectionsFor({}), 0);
+      }
+    },
+  );
+
   await t.test("a binary body, with a length or in chunks", async () => {
     for (const [target, headers] of [
       ["/", {}],

@@ -283,6 +283,14 @@ export const PROMISES = {
 
   Secrets: [
     {
+      name: "secret-after-a-body",
+      file: "broker",
+      test: "HTTP passes",
+      red: ["no secret follows a body"],
+      at: "await connectionsFor({}), 1",
+      edits: [swap("net/exchange.c", "connection->server_got_body &&", "false &&")],
+    },
+    {
       name: "secret-placeholder",
       file: "secret-store",
       test: "from every source the guest gets a placeholder",
