@@ -1,4 +1,5 @@
-/* Our own HTTP client and any reply: it ends, keeps its limit, and reads the same in any pieces. */
+/* Our own HTTP client and any reply: it ends, keeps its limits, and reads the same in any pieces.
+ */
 #include <errno.h>
 #include <poll.h>
 #include <sys/param.h>
@@ -10,7 +11,8 @@
 #include "wire/frame.h"
 
 enum {
-    MAX_BODY_BYTES = 32
+    MAX_BODY_BYTES = 32,
+    AMPLE_MS = 3600 * 1000,
 };
 
 typedef struct {
@@ -54,12 +56,16 @@ static int move(void *context, int fd, short events, uint64_t until_us)
     return 1;
 }
 
-static bool fetch(Span bytes, size_t step, WebReply *reply)
+static bool fetch(Span bytes, size_t step, uint64_t limit_ms, WebReply *reply)
 {
     HttpUrl url;
     REQUIRE(http_url_parse(span_of("http://a.test/"), &url));
     Server server = {bytes, step, -1};
-    const WebRequest request = {"GET", &url, .max_reply_bytes = MAX_BODY_BYTES, .wait = move,
+    const WebRequest request = {"GET",
+                                &url,
+                                .limit_ms = limit_ms,
+                                .max_reply_bytes = MAX_BODY_BYTES,
+                                .wait = move,
                                 .context = &server};
     Error err = {0};
     int r = web_fetch(client, &request, reply, &err);
@@ -88,9 +94,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     buf_add(&bytes, data + 1, size - 1);
     AUTO(web_reply_free) WebReply whole = {0};
     AUTO(web_reply_free) WebReply pieces = {0};
-    bool is_read = fetch(buf_span(&bytes), 16 * 1024, &whole);
-    REQUIRE(fetch(buf_span(&bytes), 1 + data[0] / COUNT_OF(STARTS), &pieces) == is_read);
+    bool is_read = fetch(buf_span(&bytes), 16 * 1024, AMPLE_MS, &whole);
+    REQUIRE(fetch(buf_span(&bytes), 1 + data[0] / COUNT_OF(STARTS), AMPLE_MS, &pieces) == is_read);
     REQUIRE(!is_read || (whole.message.head.status == pieces.message.head.status &&
                          span_equal(buf_span(&whole.body), buf_span(&pieces.body))));
+    /* move() never says that the time is up, as a socket that is kept full would not. */
+    AUTO(web_reply_free) WebReply late = {0};
+    REQUIRE(!is_read || !fetch(buf_span(&bytes), 16 * 1024, 0, &late));
     return 0;
 }

@@ -72,6 +72,11 @@ int web_wait(int fd, short events, uint64_t until_us)
     return poll(&(struct pollfd){fd, events}, 1, (int)((until_us - now_us + 999) / 1000)) > 0;
 }
 
+static int time_out(const Link *link, int code, Error *err)
+{
+    return error_set(err, code, "%s did not answer in time", link->peer);
+}
+
 static int await(const Link *link, int fd, short events, Error *err)
 {
     const WebRequest *request = link->request;
@@ -79,7 +84,7 @@ static int await(const Link *link, int fd, short events, Error *err)
     while (r == 0)
         r = request->wait ? request->wait(request->context, fd, events, link->until_us)
                           : web_wait(fd, events, link->until_us);
-    return r < 0 ? error_set(err, r, "%s did not answer in time", link->peer) : 0;
+    return r < 0 ? time_out(link, r, err) : 0;
 }
 
 static int get_socket(Link *link, Error *err)
@@ -137,6 +142,9 @@ static int send_all(Link *link, Span bytes, Error *err)
 
 static int receive(Link *link, Error *err)
 {
+    /* A peer that keeps sending never makes us wait. */
+    if (sys_now_us() >= link->until_us)
+        return time_out(link, -ETIMEDOUT, err);
     int r =
         link->ended ? error_set(err, -ECONNRESET, "%s hung up without an answer", link->peer) : 0;
     while (r == 0) {
