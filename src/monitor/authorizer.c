@@ -7,7 +7,6 @@
 
 #include "base/address.h"
 #include "base/alloc.h"
-#include "base/text.h"
 #include "base/timer.h"
 #include "monitor/browser.h"
 #include "monitor/login_dialer.h"
@@ -104,11 +103,8 @@ static int broke_protocol(Error *err)
     return error_set(err, -EBADMSG, "the login broke its protocol");
 }
 
-static int take_tie(Authorizer *authorizer, Reader *payload, Error *err)
+static int take_tie(Authorizer *authorizer, const char *issuer, Error *err)
 {
-    AUTO_FREE char *issuer = reader_string(payload, OAUTH_MAX_URL_BYTES);
-    if (reader_finish(payload) < 0 || !issuer[0] || !text_is_visible(span_of(issuer)))
-        return broke_protocol(err);
     int r = login_store_tie(&authorizer->net->policy, issuer, authorizer->place, err);
     if (r == 0)
         go_on(authorizer, 0, -1);
@@ -138,7 +134,7 @@ static void on_probed(void *context, const Error *failure)
         login_page_settle(authorizer->page, failure);
 }
 
-static int take_show(Authorizer *authorizer, Reader *payload, Error *err)
+static int take_show(Authorizer *authorizer, const OauthRequest *request, Error *err)
 {
     const LoginPageSpec spec = {
         .commons = authorizer->commons,
@@ -149,7 +145,7 @@ static int take_show(Authorizer *authorizer, Reader *payload, Error *err)
         .on_failure = finish,
         .context = authorizer,
     };
-    int r = login_page_new(&spec, payload, &authorizer->page, err);
+    int r = login_page_new(&spec, request, &authorizer->page, err);
     if (r < 0)
         return r;
     authorizer->commons->login_pages++;
@@ -161,17 +157,15 @@ static int take_show(Authorizer *authorizer, Reader *payload, Error *err)
     return 0;
 }
 
-static int take_done(Authorizer *authorizer, Reader *payload, Error *err)
+static int take_done(Authorizer *authorizer, OauthRequest *request, Error *err)
 {
     StoredLogin *login = &authorizer->login;
     stored_login_free(login);
-    login->token = reader_string(payload, REMOTE_MAX_TEXT_BYTES);
-    uint32_t life_s = reader_u32(payload);
-    login->expires_s = life_s ? time(NULL) + life_s : 0;
-    login->state = reader_string(payload, OAUTH_MAX_STATE_BYTES);
+    login->token = MOVE_PTR(request->token);
+    login->expires_s = request->life_s ? time(NULL) + request->life_s : 0;
+    login->state = MOVE_PTR(request->state);
     bool revokes = authorizer->purpose == AUTHORIZE_LOGOUT;
-    if (reader_finish(payload) < 0 || !oauth_can_keep(login->token, login->state) ||
-        (!revokes && !login->token[0]))
+    if (!revokes && !login->token[0])
         return broke_protocol(err);
     int r = revokes ? 0 : login_store_set(&authorizer->net->policy, login, authorizer->place, err);
     if (r < 0 && authorizer->purpose != AUTHORIZE_SESSION)
@@ -189,20 +183,21 @@ static int take_message(Authorizer *authorizer, uint32_t type, Reader *payload, 
 {
     OauthTask task = authorizer->setup.task;
     bool has_user = task == OAUTH_BROWSER || task == OAUTH_NO_BROWSER;
-    if (type > OAUTH_FAILED || authorizer->requests_seen & (1U << type))
+    AUTO(oauth_request_free) OauthRequest request = {0};
+    if (oauth_request_read(type, payload, &request) < 0 || authorizer->requests_seen & (1U << type))
         return broke_protocol(err);
     authorizer->requests_seen |= 1U << type;
     if (type == OAUTH_TIE && task != OAUTH_REVOKE)
-        return take_tie(authorizer, payload, err);
+        return take_tie(authorizer, request.issuer, err);
     if (type == OAUTH_LISTEN && has_user)
         return take_listen(authorizer, err);
     if (type == OAUTH_SHOW && has_user)
-        return take_show(authorizer, payload, err);
+        return take_show(authorizer, &request, err);
     if (type == OAUTH_DONE)
-        return take_done(authorizer, payload, err);
+        return take_done(authorizer, &request, err);
     if (type != OAUTH_FAILED)
         return broke_protocol(err);
-    reader_error(payload, err);
+    *err = request.failure;
     return -EACCES;
 }
 

@@ -158,31 +158,21 @@ static int take_offer(Fleet *fleet)
 
 int fleet_take_message(Fleet *fleet, uint32_t type, Reader *payload)
 {
-    uint32_t number = reader_u32(payload);
-    Span bytes = {0};
-    bool to_save = false;
-    if (type == GATE_WANT)
-        bytes = reader_bytes(payload, GATE_MAX_OPENING_BYTES);
-    else if (type == GATE_TRANSCRIPT)
-        bytes = reader_bytes(payload, GATE_MAX_TRANSCRIPT_BYTES);
-    else if (type == GATE_GREETED)
-        to_save = reader_below(payload, 2);
-    else if (type != GATE_RELEASE)
-        return -EBADMSG;
-    if (reader_finish(payload) < 0)
+    GateOrder order;
+    if (gate_order_read(type, payload, &order) < 0)
         return -EBADMSG;
     if (type == GATE_WANT)
-        return fleet_add(fleet, number, bytes);
-    if (type == GATE_RELEASE && number == 0)
+        return fleet_add(fleet, order.number, order.bytes);
+    if (type == GATE_RELEASE && order.number == 0)
         return take_offer(fleet);
 
-    Slot *slot = find(fleet, number);
+    Slot *slot = find(fleet, order.number);
     if (!slot)
-        return number < fleet->next_number ? 0 : -EBADMSG;
+        return order.number < fleet->next_number ? 0 : -EBADMSG;
     if (type == GATE_GREETED)
-        return sandbox_greeted(slot->sandbox, to_save);
+        return sandbox_greeted(slot->sandbox, order.to_save);
     if (type == GATE_TRANSCRIPT)
-        sandbox_take_transcript(slot->sandbox, bytes);
+        sandbox_take_transcript(slot->sandbox, order.bytes);
     else
         vacate(slot);
     return 0;

@@ -42,13 +42,13 @@ static int on_dial(void *context, uint32_t type, Reader *payload)
 {
     LoginDialer *dialer = context;
     const Endpoint allowed = MOVE_VALUE(dialer->on_record, (Endpoint){0});
-    Endpoint to;
-    dialer->programs_id = reader_u32(payload);
-    reader_endpoint(payload, &to);
-    if (reader_finish(payload) < 0 || type != DIALER_DIAL || !endpoint_equal(&to, &allowed) ||
-        dialer->probes || stream_backlog(channel_stream(dialer->to_program)) > 0)
+    DialerRequest request;
+    if (dialer_request_read(type, payload, &request) < 0 || request.as_public ||
+        !endpoint_equal(&request.to, &allowed) || dialer->probes ||
+        stream_backlog(channel_stream(dialer->to_program)) > 0)
         return -EBADMSG;
-    send_dial(dialer, DIALER_DIAL, &to);
+    dialer->programs_id = request.id;
+    send_dial(dialer, DIALER_DIAL, &request.to);
     return 0;
 }
 

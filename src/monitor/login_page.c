@@ -38,15 +38,14 @@ static int judge(LoginPage *page, Error *err)
     return record_net(page->spec.commons->record, &report, &page->net, err);
 }
 
-int login_page_new(const LoginPageSpec *spec, Reader *payload, LoginPage **ret_page, Error *err)
+int login_page_new(const LoginPageSpec *spec, const OauthRequest *request, LoginPage **ret_page,
+                   Error *err)
 {
     LoginPage *page = NEW(LoginPage);
     page->spec = *spec;
-    page->address = reader_string(payload, OAUTH_MAX_MESSAGE_BYTES);
-    page->code = reader_string(payload, OAUTH_MAX_CODE_BYTES);
-    int r = reader_finish(payload) < 0 || !text_is_printable(span_of(page->code))
-                ? error_set(err, -EBADMSG, "the login broke its protocol")
-                : judge(page, err);
+    page->address = xstrdup(request->address);
+    page->code = xstrdup(request->code);
+    int r = judge(page, err);
     if (r < 0)
         login_page_free(page);
     else

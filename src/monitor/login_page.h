@@ -18,7 +18,8 @@ typedef struct {
 } LoginPageSpec;
 
 /* Takes OAUTH_SHOW, and puts the page on record. It trusts nothing that the program has judged. */
-int login_page_new(const LoginPageSpec *spec, Reader *payload, LoginPage **ret_page, Error *err);
+int login_page_new(const LoginPageSpec *spec, const OauthRequest *request, LoginPage **ret_page,
+                   Error *err);
 /* The host that must prove to be public before the page is shown, or NULL. */
 const Endpoint *login_page_doubt(const LoginPage *page);
 /* Once: sends the user there and answers the program, or else fails with `refusal`. */

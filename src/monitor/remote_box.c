@@ -8,11 +8,6 @@
 #include "monitor/net_ledger.h"
 #include "monitor/remote_plan.h"
 
-enum {
-    UNAUTHORIZED = 401,
-    FORBIDDEN = 403,
-};
-
 struct RemoteBox {
     Commons *commons;
     const Plan *plan;
@@ -56,38 +51,26 @@ static void on_authorized(void *context, const char *token, const Error *failure
     authorizer_free(MOVE_PTR(box->authorizer));
 }
 
-static int take_challenge(RemoteBox *box, Reader *payload)
+static int take_challenge(RemoteBox *box, const RemoteNews *news)
 {
-    AuthorizerSpec spec = {&box->plan->net, .refused_token = box->token};
-    spec.status = reader_u32(payload);
-    spec.challenge = reader_bytes(payload, REMOTE_MAX_TEXT_BYTES);
-    if (reader_finish(payload) < 0 || !box->uses_oauth || box->authorizer ||
-        (spec.status != UNAUTHORIZED && spec.status != FORBIDDEN))
+    if (!box->uses_oauth || box->authorizer)
         return -EBADMSG;
+    const AuthorizerSpec spec = {&box->plan->net, .refused_token = box->token,
+                                 .status = news->status, .challenge = news->challenge};
     box->authorizer = authorizer_start(box->commons, &spec, on_authorized, box);
-    return 0;
-}
-
-static int take_end(RemoteBox *box, Reader *payload)
-{
-    Reader ahead = *payload;
-    bool failed = reader_u32(&ahead) != 0;
-    Error cause;
-    reader_error(payload, &cause);
-    if (reader_finish(payload) < 0)
-        return -EBADMSG;
-    end(box, failed ? &cause : NULL);
     return 0;
 }
 
 static int on_message(void *context, uint32_t type, Reader *payload)
 {
     RemoteBox *box = context;
-    if (!box->on_ended)
+    RemoteNews news;
+    if (!box->on_ended || remote_news_read(type, payload, &news) < 0)
         return -EBADMSG;
     if (type == REMOTE_CHALLENGED)
-        return take_challenge(box, payload);
-    return type == REMOTE_ENDED ? take_end(box, payload) : -EBADMSG;
+        return take_challenge(box, &news);
+    end(box, news.status != 0 ? &news.cause : NULL);
+    return 0;
 }
 
 static int on_own_report(void *context, uint32_t type, Reader *payload, Buf *answer, Error *err)

@@ -1,10 +1,8 @@
 #include "monitor/roots.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <sys/stat.h>
 
-#include "base/path.h"
 #include "base/places.h"
 #include "files/rules.h"
 #include "wire/gate.h"
@@ -104,27 +102,12 @@ static int consider(RootsGrant *grant, Commons *commons, const char *root, Error
     return record_root(commons->record, added->path, grant_kind_name(added->kind), NULL, err);
 }
 
-static int read_roots(Reader *payload, StrList *roots)
-{
-    reader_strlist(payload, GATE_MAX_ROOTS, PATH_MAX - 1, roots);
-    if (reader_finish(payload) < 0 || roots->count == 0)
-        return -EBADMSG;
-    STRLIST_FOREACH (root, roots) {
-        AUTO_FREE char *normal = path_absolute("/", root);
-        if (strcmp(normal, root) != 0)
-            return -EBADMSG;
-    }
-    /* A folder first, so that a link in it is judged as one that a server could have made. */
-    strlist_sort(roots);
-    return 0;
-}
-
 int roots_take_report(RootsGrant *grant, const Plan *base, Commons *commons, Reader *payload,
                       Buf *answer, Error *err)
 {
     AUTO_STRLIST StrList roots = {0};
     if (base->policy->rules.roots == ROOTS_NONE || MOVE_VALUE(grant->is_settled, true) ||
-        read_roots(payload, &roots) < 0)
+        gate_roots_read(payload, &roots) < 0)
         return -EBADMSG;
     grant->wider = wider_policy_of(base->policy);
     int r = 0;

@@ -25,9 +25,7 @@ typedef struct {
 
 typedef struct {
     Dialer *dialer;
-    uint32_t id;
-    Endpoint to;
-    bool as_public;
+    DialerRequest asked;
 } Request;
 
 /* A thread for each request, because the resolver blocks. */
@@ -36,10 +34,10 @@ static void *answer(void *context)
     AUTO_FREE Request *request = context;
     Dialer *dialer = request->dialer;
     Error err;
-    AUTO_CLOSE int fd = dial(dialer->plan, &request->to, request->as_public, &err);
+    AUTO_CLOSE int fd = dial(dialer->plan, &request->asked.to, request->asked.as_public, &err);
 
     AUTO_BUF Buf reply = {0};
-    put_u32(&reply, request->id);
+    put_u32(&reply, request->asked.id);
     DialerType type = DIALER_CONNECTED;
     if (fd < 0) {
         type = fd == -EACCES ? DIALER_DENIED : fd == -EPERM ? DIALER_FORBIDDEN : DIALER_FAILED;
@@ -69,10 +67,7 @@ static int serve(Dialer *dialer, Error *err)
         Reader reader = reader_of(buf_span(&message));
         AUTO_FREE Request *request = NEW(Request);
         request->dialer = dialer;
-        request->id = reader_u32(&reader);
-        reader_endpoint(&reader, &request->to);
-        request->as_public = type == DIALER_DIAL_PUBLIC;
-        if (r < 0 || (type != DIALER_DIAL && !request->as_public) || reader_finish(&reader) < 0)
+        if (r < 0 || dialer_request_read(type, &reader, &request->asked) < 0)
             return error_set(err, -EBADMSG, "the dialer got a malformed request");
 
         while (sem_wait(&dialer->free_workers) < 0)

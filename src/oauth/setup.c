@@ -1,4 +1,7 @@
 #include "oauth/setup.h"
+
+#include <errno.h>
+
 #include "base/text.h"
 
 void oauth_setup_free(OauthSetup *setup)
@@ -60,4 +63,43 @@ bool oauth_can_keep(const char *token, const char *state)
 {
     return strlen(token) <= REMOTE_MAX_TEXT_BYTES && text_is_visible(span_of(token)) &&
            strlen(state) <= OAUTH_MAX_STATE_BYTES && text_is_printable(span_of(state));
+}
+
+void oauth_request_free(OauthRequest *request)
+{
+    free(request->issuer);
+    free(request->address);
+    free(request->code);
+    free(request->token);
+    free(request->state);
+}
+
+int oauth_request_read(uint32_t type, Reader *payload, OauthRequest *request)
+{
+    bool is_sound = true;
+    switch (type) {
+    case OAUTH_TIE:
+        request->issuer = reader_string(payload, OAUTH_MAX_URL_BYTES);
+        is_sound = request->issuer[0] && text_is_visible(span_of(request->issuer));
+        break;
+    case OAUTH_LISTEN:
+        return 0;
+    case OAUTH_SHOW:
+        request->address = reader_string(payload, OAUTH_MAX_MESSAGE_BYTES);
+        request->code = reader_string(payload, OAUTH_MAX_CODE_BYTES);
+        is_sound = text_is_printable(span_of(request->code));
+        break;
+    case OAUTH_DONE:
+        request->token = reader_string(payload, REMOTE_MAX_TEXT_BYTES);
+        request->life_s = reader_u32(payload);
+        request->state = reader_string(payload, OAUTH_MAX_STATE_BYTES);
+        is_sound = oauth_can_keep(request->token, request->state);
+        break;
+    case OAUTH_FAILED:
+        reader_error(payload, &request->failure);
+        return 0;
+    default:
+        is_sound = false;
+    }
+    return is_sound ? reader_finish(payload) : -EBADMSG;
 }

@@ -63,3 +63,18 @@ void put_oauth_setup(Buf *out, const OauthSetup *setup);
 int oauth_setup_read(Reader *payload, OauthSetup *setup);
 /* Whether both are within their limits, and the token fits a header. Either may be "". */
 bool oauth_can_keep(const char *token, const char *state);
+
+/* A message to the monitor. The texts of other types are NULL. */
+typedef struct {
+    char *issuer;  /* OAUTH_TIE */
+    char *address; /* OAUTH_SHOW; nobody has judged it yet */
+    char *code;
+    char *token; /* OAUTH_DONE */
+    uint32_t life_s;
+    char *state;
+    Error failure; /* OAUTH_FAILED */
+} OauthRequest;
+
+void oauth_request_free(OauthRequest *request);
+/* Fills a zeroed `request`, which the caller frees either way. Returns 0 or -EBADMSG. */
+int oauth_request_read(uint32_t type, Reader *payload, OauthRequest *request);

@@ -57,6 +57,13 @@ void reader_endpoint(Reader *reader, Endpoint *ret_endpoint)
         reader->failed = true;
 }
 
+int dialer_request_read(uint32_t type, Reader *payload, DialerRequest *ret_request)
+{
+    *ret_request = (DialerRequest){reader_u32(payload), .as_public = type == DIALER_DIAL_PUBLIC};
+    reader_endpoint(payload, &ret_request->to);
+    return type == DIALER_DIAL || ret_request->as_public ? reader_finish(payload) : -EBADMSG;
+}
+
 void put_dialer_setup(Buf *out, const DialerSetup *setup)
 {
     put_u32(out, (uint32_t)setup->route_count);

@@ -59,6 +59,16 @@ void put_dialer_setup(Buf *out, const DialerSetup *setup);
 /* Fills a zeroed `setup`, which the caller frees either way. Returns 0 or -EBADMSG. */
 int dialer_setup_read(Reader *payload, DialerSetup *setup);
 
+/* DIALER_DIAL or DIALER_DIAL_PUBLIC. */
+typedef struct {
+    uint32_t id;
+    Endpoint to;
+    bool as_public;
+} DialerRequest;
+
+/* Returns 0 or -EBADMSG. */
+int dialer_request_read(uint32_t type, Reader *payload, DialerRequest *ret_request);
+
 void put_endpoint(Buf *out, const Endpoint *endpoint);
 /* The result is canonical, whatever the sender wrote. */
 void reader_endpoint(Reader *reader, Endpoint *ret_endpoint);

@@ -1,6 +1,9 @@
 #include "wire/gate.h"
 
+#include <errno.h>
 #include <limits.h>
+
+#include "base/path.h"
 
 void reader_gate_folders(Reader *reader, StrList *folders)
 {
@@ -49,4 +52,33 @@ int gate_setup_read(Reader *payload, GateSetup *ret_setup)
     reader_gate_folders(payload, &ret_setup->mounted);
     reader_gate_rules(payload, &ret_setup->rules);
     return reader_finish(payload);
+}
+
+int gate_order_read(uint32_t type, Reader *payload, GateOrder *ret_order)
+{
+    *ret_order = (GateOrder){reader_u32(payload)};
+    if (type == GATE_WANT)
+        ret_order->bytes = reader_bytes(payload, GATE_MAX_OPENING_BYTES);
+    else if (type == GATE_TRANSCRIPT)
+        ret_order->bytes = reader_bytes(payload, GATE_MAX_TRANSCRIPT_BYTES);
+    else if (type == GATE_GREETED)
+        ret_order->to_save = reader_below(payload, 2);
+    else if (type != GATE_RELEASE)
+        return -EBADMSG;
+    return reader_finish(payload);
+}
+
+int gate_roots_read(Reader *payload, StrList *roots)
+{
+    reader_strlist(payload, GATE_MAX_ROOTS, PATH_MAX - 1, roots);
+    if (reader_finish(payload) < 0 || roots->count == 0)
+        return -EBADMSG;
+    STRLIST_FOREACH (root, roots) {
+        AUTO_FREE char *normal = path_absolute("/", root);
+        if (strcmp(normal, root) != 0)
+            return -EBADMSG;
+    }
+    /* A folder first, so that a link in it is judged as one that a server could have made. */
+    strlist_sort(roots);
+    return 0;
 }

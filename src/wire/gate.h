@@ -111,3 +111,15 @@ void put_gate_setup(Buf *out, const GateSetup *setup);
 void gate_setup_free(GateSetup *setup);
 /* Fills a zeroed `ret_setup`, which the caller frees either way. Returns 0 or -EBADMSG. */
 int gate_setup_read(Reader *payload, GateSetup *ret_setup);
+
+/* GATE_WANT, GATE_GREETED, GATE_TRANSCRIPT or GATE_RELEASE. */
+typedef struct {
+    uint32_t number;
+    Span bytes; /* the opening or the transcript, borrowed */
+    bool to_save;
+} GateOrder;
+
+/* Both return 0 or -EBADMSG. */
+int gate_order_read(uint32_t type, Reader *payload, GateOrder *ret_order);
+/* Fills an empty list from REPORT_ROOTS: absolute paths in normal form, which it sorts. */
+int gate_roots_read(Reader *payload, StrList *roots);

@@ -1,7 +1,14 @@
 #include "wire/remote.h"
 
+#include <errno.h>
+
 #include "base/alloc.h"
 #include "wire/secret.h"
+
+enum {
+    UNAUTHORIZED = 401,
+    FORBIDDEN = 403,
+};
 
 static void wipe(char *text)
 {
@@ -50,4 +57,18 @@ int remote_setup_read(Reader *payload, RemoteSetup *setup)
     setup->token = reader_string(payload, REMOTE_MAX_TEXT_BYTES);
     buf_add_span(&setup->trust, reader_bytes(payload, REMOTE_MAX_SETUP_BYTES));
     return reader_finish(payload);
+}
+
+int remote_news_read(uint32_t type, Reader *payload, RemoteNews *ret_news)
+{
+    /* An Error starts with its status too, but does not keep a 0. */
+    Reader whole = *payload;
+    *ret_news = (RemoteNews){reader_u32(payload)};
+    if (type == REMOTE_ENDED) {
+        reader_error(&whole, &ret_news->cause);
+        return reader_finish(&whole);
+    }
+    ret_news->challenge = reader_bytes(payload, REMOTE_MAX_TEXT_BYTES);
+    bool is_challenge = ret_news->status == UNAUTHORIZED || ret_news->status == FORBIDDEN;
+    return type == REMOTE_CHALLENGED && is_challenge ? reader_finish(payload) : -EBADMSG;
 }

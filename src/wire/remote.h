@@ -56,3 +56,13 @@ void remote_setup_free(RemoteSetup *setup);
 void put_remote_setup(Buf *out, const RemoteSetup *setup);
 /* Fills a zeroed `setup`, which the caller frees either way. Returns 0 or -EBADMSG. */
 int remote_setup_read(Reader *payload, RemoteSetup *setup);
+
+/* REMOTE_CHALLENGED or REMOTE_ENDED. */
+typedef struct {
+    uint32_t status; /* of HTTP, or of the session */
+    Span challenge;  /* borrowed */
+    Error cause;     /* of the end */
+} RemoteNews;
+
+/* Returns 0 or -EBADMSG. */
+int remote_news_read(uint32_t type, Reader *payload, RemoteNews *ret_news);
