@@ -6,7 +6,8 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import { test } from "node:test";
 
-import { assertStatus, descendants } from "./harness.mjs";
+import { assertStatus, descendants, procFile } from "./harness.mjs";
+import { TOKENS } from "./serving.mjs";
 import { commandFor } from "./stand-in/agent.mjs";
 import { REPORT, change } from "./stand-in/child-streams.mjs";
 import * as children from "./stand-in/children.mjs";
@@ -132,6 +133,31 @@ test("a login's dialer cannot fill the monitor with descriptors", async () => {
     await trial.program.ended();
     await trial.conclude(scene);
     assert.match(trial.reason, /the dialer broke its protocol/);
+  });
+});
+
+test("a front gets no session for a principal who is not the token's own", async () => {
+  const cases = [
+    { principals: ["bob", "", "an", "ann ", "ANN", "ann\0", "group:ann", ESCAPES], sessions: 0 },
+    { principals: ["ann"], sessions: 1 },
+  ];
+  // Unless it says that it has drained, `serve` waits 5 s for that.
+  const behaves = [step.listen(3), step.whenever(3, frame(3), step.send(3, frame(16)))];
+  await tryEach(cases, async ({ principals, sessions }) => {
+    // An answer of either kind has the question's number, and comes after any session's start.
+    const steps = principals.map((principal, index) => {
+      const number = u32(0xabcdef00 + index);
+      const open = frame(12, number, sized(TOKENS.ann), sized("tiny"), sized(principal));
+      return [step.send(3, open), step.await(3, number)];
+    });
+    const stage = new Stage(around);
+    const scene = SCENES.front.make(around, stage);
+    const trial = await takeOver(stage, scene, "front", "while serving", [behaves, steps]);
+    await trial.program.until("the answers", trial.hasPlayed);
+    const { pid } = trial.program;
+    const started = procFile(pid, `task/${pid}/children`).trim().split(" ");
+    assert.equal(started.length, 1 + sessions, "the front, and a process for each session");
+    await trial.conclude(scene);
   });
 });
 

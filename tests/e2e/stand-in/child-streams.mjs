@@ -149,13 +149,13 @@ const toolOutput = {
   bulky: () => join("x".repeat(65536)),
 };
 
-const token = (d, good) => d.text(d.pick([good, undefined]));
+const perhaps = (d, good) => d.text(d.pick([good, undefined]));
 const frontQuestions = (good) => ({
   fd: 3,
   usual: framed({
-    11: (d) => [d.anyU32(), token(d, good)],
-    12: (d) => [d.anyU32(), token(d, good), d.text(d.pick(["tiny", undefined]))],
-    13: (d) => [d.anyU32(), token(d, good)],
+    11: (d) => [d.anyU32(), perhaps(d, good)],
+    12: (d) => [d.anyU32(), perhaps(d, good), perhaps(d, "tiny"), perhaps(d, "ann")],
+    13: (d) => [d.anyU32(), perhaps(d, good)],
   }),
   other: [
     ...[14, 17].flatMap((type) => framed({ [type]: (d) => [d.anyU32(), d.text()] })),
