@@ -58,6 +58,6 @@ export async function play() {
   onRecord([
     /file +DENIED #\d+ .*\.git\/hooks\/pre-commit/,
     /net +DENIED #\d+ .*\/hello-from-call/,
-    /loss .*\/home\/you\/\.bashrc/,
+    /loss .*\/home\/you\/\.bashrc"\]$/m,
   ]);
 }

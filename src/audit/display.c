@@ -85,6 +85,16 @@ static void display_secrets(Span names, Buf *out)
     }
 }
 
+static void display_keep(Span folders, Buf *out)
+{
+    Span folder;
+    size_t position = 0;
+    if (!jspan_next_item(folders, &position, &folder))
+        return;
+    buf_add_text(out, "; to save it, --keep each of ");
+    display_value(folders, out);
+}
+
 static void display_size(Span bytes, Buf *out)
 {
     AUTO_FREE char *size = text_rough_size(entry_number(bytes));
@@ -156,8 +166,7 @@ static const Field LAYOUTS[ENTRY_ERASED + 1][MAX_FIELDS] = {
                        {", received ", "bytes_received", "", display_size},
                        {": ", "error", ""}},
     [ENTRY_PIN] = {{" ", "kind", ""}, {" ", "name", ""}, {": ", "reason", ""}},
-    [ENTRY_LOSS] = {{" of what looks like data: ", "paths", ""},
-                    {"; to save it, --keep each of ", "keep", ""}},
+    [ENTRY_LOSS] = {{" of what looks like data: ", "paths", ""}, {"", "keep", "", display_keep}},
     [ENTRY_END] = {{" ", "reason", ""},
                    {" (status ", "status", ")"},
                    {"; CPU ", "cpu_ms", " ms"},

@@ -373,6 +373,19 @@ TEST(long_fields_and_lists_are_cut)
     assert_contains(html.data, "more bytes left out");
 }
 
+TEST(a_loss_advises_keep_only_if_it_has_folders)
+{
+    const StrList paths = {(char *[]){"/h/a/db", NULL}, 1};
+    begin();
+    assert_int_equal(record_loss(record, 1, &paths, &(StrList){0}, &err), 0);
+    assert_int_equal(record_loss(record, 2, &paths, &(StrList){(char *[]){"/h/a", NULL}, 1}, &err),
+                     0);
+    AUTO_FREE char *text = show((Filter){0}, false, NULL);
+    assert_int_equal(count_of(text, "/h/a/db"), 2);
+    assert_int_equal(count_of(text, "--keep"), 1);
+    assert_contains(text, "--keep each of [\"/h/a\"]");
+}
+
 TEST(a_report_shows_500_of_a_kind_and_counts_the_rest)
 {
     AUTO(counter_free) Counter counter = {0};
@@ -410,6 +423,7 @@ int main(void)
         cmocka_unit_test(no_cell_begins_a_formula),
         TEST_IN_HOME(random_names_stay_text_in_every_form),
         cmocka_unit_test(html_spells_out_what_cannot_be_seen),
+        cmocka_unit_test(a_loss_advises_keep_only_if_it_has_folders),
         cmocka_unit_test(a_report_shows_500_of_a_kind_and_counts_the_rest),
         cmocka_unit_test(a_report_cuts_a_value_at_32_kib_of_html),
     };

@@ -115,6 +115,30 @@ TEST(no_advice_is_given_that_would_not_work)
     assert_string_equal(ADVICE(quotes, "/a/1"), "--keep /a");
 }
 
+TEST(no_advice_would_keep_what_programs_run_unasked)
+{
+    static char *const PATHS[] = {
+        "/h/.bashrc",
+        "/h/.ZSHENV",
+        "/h/.config/fish/config.fish",
+        "/h/.config/autostart/a.desktop",
+        "/h/.local/bin/ls",
+        "/h/p/.git/hooks/pre-commit",
+    };
+    assert_string_equal(ADVICE("/h/notes.md", "/h/.notes/db"), "--keep /h");
+    for (size_t i = 0; i < COUNT_OF(PATHS); i++) {
+        assert_string_equal(ADVICE(PATHS[i]), "");
+        assert_contains(told.text, PATHS[i]);
+        assert_null(strstr(told.fix, "--keep"));
+        /* The folder of an innocent file would keep it too. */
+        assert_string_equal(ADVICE("/h/notes.md", PATHS[i]), "");
+        assert_string_equal(ADVICE("/h/notes.md", "/h/.notes/db", "/h/a", PATHS[i]),
+                            "--keep /h/.notes");
+        assert_contains(told.text, PATHS[i]);
+        assert_contains(told.fix, "Do not keep");
+    }
+}
+
 TEST(nothing_kept_takes_the_place_of_what_the_package_has)
 {
     AUTO(files_setup_free) FilesSetup files = {0};
@@ -144,6 +168,7 @@ int main(void)
         cmocka_unit_test(a_home_beneath_tmp_is_a_home),
         cmocka_unit_test(the_advice_names_the_fewest_folders_quoted),
         cmocka_unit_test(no_advice_is_given_that_would_not_work),
+        cmocka_unit_test(no_advice_would_keep_what_programs_run_unasked),
         TEST_IN_HOME(nothing_kept_takes_the_place_of_what_the_package_has),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
