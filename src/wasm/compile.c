@@ -1,9 +1,11 @@
 #include "wasm/compile.h"
 
 #include <errno.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "base/timer.h"
 #include "jail/process.h"
 #include "wasm/confine.h"
@@ -50,10 +52,25 @@ static int run_to_end(const ChildSpec *spec, const char *title, Error *err)
     timer_free(limit);
     uv_run(&wait.loop, UV_RUN_DEFAULT);
     uv_loop_close(&wait.loop);
-    if (r != -ENOEXEC)
-        return r;
+    return r;
+}
+
+/* A runtime that is refused memory ends as it does for other faults, so that limit is a guess. */
+static int explain_failure(const char *compiled, uint64_t memory_bytes, Error *err)
+{
+    struct stat st;
+    if (stat(compiled, &st) == 0 && st.st_size >= MAX_COMPILED_BYTES) {
+        error_record(err, -ENOEXEC, "its native code is over the limit of 1G");
+        error_advise(err, "Build it smaller, or run it in a machine, without --isolation wasm.");
+    } else {
+        AUTO_FREE char *limit = text_size(memory_bytes);
+        error_advise(err,
+                     "Check that it is built for WASI. If it is large, compiling may have hit "
+                     "the memory limit of %s: raise --memory.",
+                     limit);
+    }
     err->status = STATUS_CANNOT_RUN;
-    return error_fix(err, r, "Check that it is built for WASI. If it is large, raise --memory.");
+    return -ENOEXEC;
 }
 
 int wasm_compile(const WasmRuntime *runtime, const Policy *policy, const char *folder, Error *err)
@@ -79,5 +96,6 @@ int wasm_compile(const WasmRuntime *runtime, const Policy *policy, const char *f
     strlist_add(&argv, WASM_FOLDER "/" WASM_COMPILED);
     strlist_add(&argv, WASM_FOLDER "/" WASM_SOURCE);
     const ChildSpec spec = {runtime->program, argv.items, env.items, {-1, -1, -1}, 3, &jail};
-    return run_to_end(&spec, runtime->kind->name, err);
+    r = run_to_end(&spec, runtime->kind->name, err);
+    return r == -ENOEXEC ? explain_failure(compiled, policy->memory_bytes, err) : r;
 }

@@ -67,3 +67,26 @@ test("only a file in WebAssembly's binary format reaches a runtime", async () =>
   home.write("empty.wasm", EMPTY_MODULE);
   assert.match((await inJail(home, [], "empty.wasm")).stderr, /compiling/);
 });
+
+test("a compiler that runs into a limit has that limit named", async () => {
+  const home = new Home({ booted: false });
+  home.write("a.wasm", EMPTY_MODULE);
+  /** Puts a program that does `work` in the runtime's place. Its output file is `out`. */
+  const compileWith = async (work, ...options) => {
+    const headers = ["fcntl", "unistd"].map((name) => `#include <${name}.h>\n`).join("");
+    const start = "int main(int n, char **words) { int out = open(words[n - 2], O_WRONLY);";
+    home.write("runtime.c", `${headers}${start} ${work} }`);
+    const program = home.write(".wasmtime/bin/wasmtime", "");
+    assertStatus(await home.run(["cc", "runtime.c", "-o", program]), 0);
+    const result = await inJail(home, options, "a.wasm");
+    assertStatus(result, 126);
+    return result.stderr;
+  };
+  assert.match(await compileWith("__builtin_trap();"), /memory limit of 1G\b.*--memory/);
+  assert.match(await compileWith("return 1;", "--memory", "300M"), /memory limit of 300M\b/);
+
+  const filled = 'lseek(out, (1 << 30) - 1, SEEK_SET); while (write(out, "x", 1) == 1); return 1;';
+  const message = await compileWith(filled);
+  assert.match(message, /its native code is over the limit of 1G\b/);
+  assert.doesNotMatch(message, /--memory/);
+});
