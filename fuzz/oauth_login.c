@@ -9,6 +9,7 @@
 #define web_fetch play_server
 #define report_net play_record
 #define report_net_end play_record_end
+#define report_notice play_notice
 #define frame_send play_monitor
 #define frame_receive play_monitor_answer
 #define callback_await play_browser
@@ -199,6 +200,13 @@ void play_record_end(const NetEndReport *report)
     REQUIRE(report->net == 1 && MOVE_VALUE(play.is_on_record, false));
 }
 
+void play_notice(const Error *notice)
+{
+    AUTO_BUF Buf shown = {0};
+    error_format(notice, &shown);
+    REQUIRE(notice->text[0] && !strstr(shown.data, SECRET) && !strstr(shown.data, REFRESH));
+}
+
 int play_monitor(int fd, uint32_t type, Span payload, int passed_fd)
 {
     REQUIRE(fd == FD_MONITOR && passed_fd < 0);
@@ -277,9 +285,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     Error err = {0};
     REQUIRE(bounds_make(&setup, &login->bounds, &err) == 0);
     if (login_run(login, &err) < 0) {
-        AUTO_BUF Buf shown = {0};
-        error_format(&err, &shown);
-        REQUIRE(err.text[0] && !strstr(shown.data, SECRET) && !strstr(shown.data, REFRESH));
+        play_notice(&err);
     } else if (setup.task != OAUTH_REVOKE) {
         AUTO_FREE char *state = json_dumps(login->state, JSON_COMPACT | JSON_ENSURE_ASCII);
         REQUIRE(login->token && state && oauth_can_keep(login->token, state));

@@ -25,12 +25,12 @@ static const char *method_for_secret(const Login *login)
 }
 
 static char *describe_ourselves(const Login *login, const char *grant_type, const char *redirect,
-                                const char *method)
+                                const char *method, bool refreshes)
 {
     json_auto_t *us =
-        json_pack("{s:s, s:s, s:s, s:[s,s], s:[s*], s:[s*], s:s, s:s*}", "client_name", "fourwalls",
-                  "software_version", FOURWALLS_VERSION, "application_type", "native",
-                  "grant_types", grant_type, "refresh_token", "response_types",
+        json_pack("{s:s, s:s, s:s, s:[s,s*], s:[s*], s:[s*], s:s, s:s*}", "client_name",
+                  "fourwalls", "software_version", FOURWALLS_VERSION, "application_type", "native",
+                  "grant_types", grant_type, refreshes ? "refresh_token" : NULL, "response_types",
                   redirect ? "code" : NULL, "redirect_uris", redirect, "token_endpoint_auth_method",
                   method, "scope", login->scope.size > 0 ? login->scope.data : NULL);
     return json_dumps(us, JSON_COMPACT);
@@ -51,9 +51,16 @@ static int register_anew(Login *login, const char *grant_type, const char *redir
     bool needs_secret = json_object_get(login->metadata, METHODS) &&
                         !member_lists(login->metadata, METHODS, BY_NOTHING);
     const char *method = needs_secret ? method_for_secret(login) : BY_NOTHING;
-    AUTO_FREE char *request = describe_ourselves(login, grant_type, redirect, method);
+    AUTO_FREE char *request = describe_ourselves(login, grant_type, redirect, method, true);
     AUTO_ANSWER Answer answer = {0};
     int r = talk_post_json(login, url, span_of(request), &answer, err);
+    /* RFC 7591 lets it refuse the whole request for that. Others grant it without listing it. */
+    if (r == 0 && answer.status == 400 &&
+        !member_lists(login->metadata, "grant_types_supported", "refresh_token")) {
+        AUTO_FREE char *lesser = describe_ourselves(login, grant_type, redirect, method, false);
+        answer_free(&answer);
+        r = talk_post_json(login, url, span_of(lesser), &answer, err);
+    }
     if (r < 0)
         return r;
     const char *id = member_text(answer.body, "client_id");

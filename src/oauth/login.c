@@ -124,10 +124,13 @@ static int log_in_as_user(Login *login, Error *err)
     if (login->scope.size > 0 &&
         member_lists(login->metadata, "scopes_supported", "offline_access"))
         scope_add(&login->scope, "offline_access");
-    bool by_device =
-        setup->task == OAUTH_NO_BROWSER || !member_text(login->metadata, "authorization_endpoint");
-    int r = by_device ? device_log_in(login, err) : -ENOTSUP;
-    return r == -ENOTSUP ? code_log_in(login, err) : r;
+    bool has_page = member_text(login->metadata, "authorization_endpoint");
+    bool by_device = (setup->task == OAUTH_NO_BROWSER || !has_page) &&
+                     member_text(login->metadata, "device_authorization_endpoint");
+    if (!by_device)
+        return code_log_in(login, err);
+    int r = device_log_in(login, err);
+    return r == -ENOTSUP && has_page ? code_log_in(login, err) : r;
 }
 
 static int revoke_one(Login *login, const char *url, const char *kind, const char *token,

@@ -23,12 +23,16 @@ export class Issuer {
   made = [];
   /** The form of each request to the token endpoint. */
   grants = [];
-  /** Awaited before each of those is answered. It may return a status to fail with. */
+  /** Awaited before each of those is answered. It may return a status to fail with, or "hang up". */
   beforeGrant = () => {};
   /** Overrides members of its answers there. */
   granted = {};
   deviceIsApproved = false;
   devicePage;
+  /** The error with which it refuses to start a device login. */
+  deviceError;
+  /** If set, it registers a client for no other grant type than these. */
+  registers;
   #codes = new Map();
 
   /** On loopback, or with `{host, certificate, address}` on port 443. */
@@ -77,6 +81,7 @@ export class Issuer {
   async #grant(form, reply) {
     this.grants.push(form);
     const status = await this.beforeGrant(form);
+    if (status === "hang up") return reply.socket.destroy();
     const scope = status ? {} : this.#judge(form);
     if (typeof scope !== "string") return sendJson(reply, status || 400, scope);
     const [access_token, refresh_token] = [this.#make("access"), this.#make("refresh")];
@@ -88,6 +93,12 @@ export class Issuer {
       token_type: "Bearer",
       ...this.granted,
     });
+  }
+
+  #register({ grant_types }, reply) {
+    if (this.registers && grant_types.some((type) => !this.registers.includes(type)))
+      return sendJson(reply, 400, { error: "invalid_client_metadata" });
+    return sendJson(reply, 201, { client_id: "dynamic", client_secret: this.#make("secret") });
   }
 
   #answer(request, reply) {
@@ -105,10 +116,11 @@ export class Issuer {
           ...this.metadata,
         });
       case "/register":
-        return sendJson(reply, 201, { client_id: "dynamic", client_secret: this.#make("secret") });
+        return this.#register(JSON.parse(request.body), reply);
       case "/token":
         return this.#grant(form, reply);
       case "/device":
+        if (this.deviceError) return sendJson(reply, 400, { error: this.deviceError });
         return sendJson(reply, 200, {
           device_code: this.#make("device"),
           user_code: "WXYZ-1234",

@@ -407,6 +407,49 @@ test("without a browser, login takes the pasted address or shows a code", async 
   assert.deepEqual([user.pages(), grantTypes(issuer).includes("refresh_token")], [[], false]);
 });
 
+test("a device login outlasts an issuer's outage, but not its refusal", async () => {
+  const { issuer, user, options } = await setUp();
+  offerDevicePage(issuer);
+  issuer.deviceIsApproved = true;
+  const login = () => user.fourwalls(["login", "--no-browser", ...options]);
+  const failures = ["hang up", 503];
+  issuer.beforeGrant = () => failures.shift();
+  const result = await login();
+  assertStatus(result, 0);
+  assert.match(result.stderr, /hung up.*\n.* in 2 s[^]*status 503.*\n.* in 4 s/);
+
+  issuer.beforeGrant = () => 400;
+  assert.match((await login()).stderr, /gave no token: status 400/);
+  assert.equal(issuer.grants.length, 4);
+});
+
+test("a refused device login gives way to a browser's, or else says why", async () => {
+  const { issuer, user, options } = await setUp();
+  const command = ["login", "--no-browser", ...options];
+  offerDevicePage(issuer);
+  issuer.deviceError = "invalid_scope";
+  assert.match(
+    (await user.fourwalls(command)).stderr,
+    /no device login: status 400, invalid_scope/,
+  );
+  issuer.registers = ["authorization_code", "refresh_token"];
+  assert.match((await user.fourwalls(command)).stderr, /did not register.*invalid_client_metadata/);
+
+  delete issuer.metadata.authorization_endpoint;
+  const login = user.start(command);
+  const [page] = await login.until("the page", () =>
+    /http\S+authorize\S+(?=\n)/.exec(login.stderr),
+  );
+  assertStatus(await login.finish(`${issuer.consent(page)}\n`), 0);
+});
+
+test("an issuer that has no refresh tokens registers a client without them", async () => {
+  const { issuer, user, options } = await setUp();
+  issuer.registers = ["authorization_code"];
+  issuer.metadata = { grant_types_supported: issuer.registers };
+  assertStatus(await user.loggingIn(["login", ...options], issuer), 0);
+});
+
 test("a browser that fails tells the client what to run", async () => {
   const { user, options } = await setUp();
   for (const browser of ["/bin/false", user.at("missing")]) {
