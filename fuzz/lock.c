@@ -15,7 +15,9 @@
     "}"
 
 static const char *const LOCKS[] = {
-    LOCK("'bin':{'a':'x/y.js','b':'z.js'},'dependencies':{'b':'1'},'hasInstallScript':true"),
+    LOCK("'bin':{'a':'x/"
+         "y.js','b':'z.js'},'dependencies':{'b':'1'},'peerDependencies':{'a':'1'},'"
+         "hasInstallScript':true"),
     LOCK("'bin':{'c':'y.js'},'origin':'https://a.test/a.tgz','requested':'a'},"
          "'node_modules/a/node_modules/@s/b':{'name':'c','version':'2','inBundle':true"),
 };
@@ -48,7 +50,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     REQUIRE(lock_check_tree(packages, &specs, &again, &err) == 0);
     contents_compare(&NPM_SOURCE, packages, again, &changes);
     REQUIRE(changes.count == 0);
-    json_decref(lock_to_npm(packages, &specs));
+    json_auto_t *theirs = lock_to_npm(packages, &specs);
+    lock_drop_unused(json_object_get(theirs, "packages"));
+    REQUIRE(json_object_get(json_object_get(theirs, "packages"), "node_modules/a"));
     AUTO_FREE char *bin = NULL;
     if (lock_choose_bin(packages, &spec, &bin, &err) == 0)
         REQUIRE(!strstr(bin, "/../"));

@@ -108,6 +108,7 @@ static int read_result(const NpmJob *job, int project_fd, json_t **ret_packages,
     json_auto_t *theirs = NULL;
     r = json_parse(buf_span(&text), "npm's package-lock.json", &theirs, err);
     json_t *entries = json_object_get(theirs, "packages");
+    lock_drop_unused(entries);
     if (r == 0)
         r = pin_origins(job->store, entries, err);
     const Specs *specs = job->request->specs;
@@ -147,8 +148,10 @@ static int check_installed(int project_fd, json_t *packages, Error *err)
     const json_t *entry;
     json_object_foreach (packages, folder, entry) {
         AUTO_CLOSE int fd = sys_open_beneath(project_fd, folder, O_PATH | O_DIRECTORY, 0);
-        if (fd < 0 && !json_is_true(json_object_get(entry, "optional")))
-            return error_sys(err, fd, "npm did not install %s", folder);
+        if (fd < 0 && !json_is_true(json_object_get(entry, "optional"))) {
+            (void)error_sys(err, fd, "npm did not install %s", folder);
+            return error_fix(err, fd, "To lock it anew, run: fourwalls prepare --update");
+        }
         if (fd >= 0 && !lock_is_bundled(folder, entry) && !json_object_get(entry, HOOK_UNPACKED)) {
             error_record(err, -ENOTSUP, "npm unpacked %s itself, past our checks", folder);
             return error_fix(err, -ENOTSUP, NPM_USE_ANOTHER);

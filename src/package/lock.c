@@ -195,18 +195,88 @@ int lock_check_tree(json_t *entries, const Specs *specs, json_t **ret_packages, 
     return r;
 }
 
-/* As Node looks: in the package's own node_modules, then in each one around it. */
-static bool can_find(const json_t *packages, const char *folder, const char *name)
+/* As Node looks: in the package's own node_modules, then in each around it. Gives a key or NULL. */
+static const char *find_from(json_t *packages, const char *folder, const char *name)
 {
     for (size_t size = strlen(folder);; size--) {
         if (size > 0 && folder[size] && !text_starts_with(folder + size, "/" MODULES))
             continue;
         AUTO_FREE char *path =
             xasprintf("%.*s%s" MODULES "%s", (int)size, folder, size ? "/" : "", name);
-        if (json_object_get(packages, path))
-            return true;
-        if (size == 0)
-            return false;
+        const char *key = json_object_iter_key(json_object_iter_at(packages, path));
+        if (key || size == 0)
+            return key;
+    }
+}
+
+/* Adds what the package in `folder` can load to the set `used`. */
+static void add_used(json_t *entries, const char *folder, json_t *used)
+{
+    for (size_t i = 0; i < COUNT_OF(DEPENDENCY_FIELDS); i++) {
+        const char *name;
+        const json_t *range;
+        json_object_foreach (
+            json_object_get(json_object_get(entries, folder), DEPENDENCY_FIELDS[i]), name, range) {
+            const char *found = find_from(entries, folder, name);
+            if (found)
+                json_object_set_new(used, found, json_true());
+        }
+    }
+}
+
+/* Whether it comes in the archive of a package that is used. */
+static bool comes_along(const char *folder, const json_t *entry, const json_t *used)
+{
+    if (!is_package_folder(folder) || !lock_is_bundled(folder, entry))
+        return false;
+    AUTO_FREE char *outer = xstrndup(
+        folder, strlen(folder) - strlen(lock_package_name(folder, NULL)) - strlen("/" MODULES));
+    return json_object_get(used, outer);
+}
+
+void lock_drop_unused(json_t *entries)
+{
+    json_auto_t *used = json_pack("{sb}", "", true);
+    const char *folder;
+    json_t *entry;
+    /* It also visits what is added meanwhile. Any other folder is left for the check to refuse. */
+    json_object_foreach (used, folder, entry)
+        if (!folder[0] || is_package_folder(folder))
+            add_used(entries, folder, used);
+    void *next;
+    json_object_foreach_safe (entries, next, folder, entry) {
+        if (comes_along(folder, entry, used))
+            json_object_set_new(used, folder, json_true());
+        else if (!json_object_get(used, folder))
+            json_object_del(entries, folder);
+    }
+}
+
+/*
+ * The tree has settled them. npm would judge them again, by today's legacy-peer-deps and without
+ * the shrinkwrap that placed them.
+ */
+static void settle_peers(json_t *packages)
+{
+    const char *folder;
+    json_t *entry;
+    json_object_foreach (packages, folder, entry) {
+        const json_t *metas = json_object_get(entry, "peerDependenciesMeta");
+        const char *name;
+        json_t *range;
+        json_object_foreach (json_object_get(entry, "peerDependencies"), name, range) {
+            if (!find_from(packages, folder, name) ||
+                json_object_get(json_object_get(entry, "dependencies"), name))
+                continue;
+            bool is_optional =
+                json_is_true(json_object_get(json_object_get(metas, name), "optional"));
+            json_auto_t *edge = json_pack(
+                "{s{sO}}", is_optional ? "optionalDependencies" : "dependencies", name, range);
+            json_object_update_recursive(entry, edge);
+        }
+        json_object_del(entry, "peerDependencies");
+        json_object_del(entry, "peerDependenciesMeta");
+        json_object_del(entry, "peer");
     }
 }
 
@@ -221,7 +291,7 @@ static void drop_absent_optionals(json_t *packages)
         const json_t *range;
         void *next;
         json_object_foreach_safe (optional, next, name, range) {
-            if (can_find(packages, folder, name))
+            if (find_from(packages, folder, name))
                 continue;
             json_object_del(json_object_get(entry, "dependencies"), name);
             json_object_del(optional, name);
@@ -233,6 +303,7 @@ json_t *lock_to_npm(json_t *packages, const Specs *specs)
 {
     json_t *entries = json_deep_copy(packages);
     drop_absent_optionals(entries);
+    settle_peers(entries);
     /* The server can read this file, and an address may hold a token in its query. */
     const char *key;
     json_t *entry;

@@ -13,6 +13,11 @@ enum {
     LOCK_MAX_PACKAGES = 20000,
 };
 
+/*
+ * Removes those of npm's entries that nothing leads to from the entry "", such as what a package's
+ * shrinkwrap has for development. Some releases of npm would install them, and others not.
+ */
+void lock_drop_unused(json_t *entries);
 /* Returns the caller's own checked subset of `entries`, which are npm's or a lock's. */
 int lock_check_tree(json_t *entries, const Specs *specs, json_t **ret_packages, Error *err);
 /* The package-lock.json that pins this tree. Its entry "" is the package.json that goes with it. */

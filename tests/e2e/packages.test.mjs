@@ -408,6 +408,102 @@ test("a lock holds for an optional package, and for one that it calls bundled", 
   assert.deepEqual(cached(home, "/part/index.js"), []);
 });
 
+test("a lock gives the same tree whatever legacy-peer-deps says today", async () => {
+  for (const wasLegacy of [true, false]) {
+    const { registry, home, configure, prepare } = await setUp();
+    publishTool(registry, { dependencies: {}, peerDependencies: { part: "1" } });
+    for (const isLegacy of [wasLegacy, !wasLegacy]) {
+      configure(`legacy-peer-deps=${isLegacy}`);
+      fs.rmSync(home.cache, { recursive: true, force: true });
+      assertStatus(await prepare(), 0);
+      assert.equal(cached(home, "/part/index.js").length, wasLegacy ? 0 : 1);
+    }
+  }
+});
+
+/** Publishes tool with a shrinkwrap. `entries` has more fields for each package's first version. */
+function publishShrinkwrapped(registry, more, entries) {
+  const packages = { "": { name: "tool", version: "1.0.0", ...more } };
+  for (const [name, fields] of Object.entries(entries)) {
+    const { tarball, integrity } = registry.distOf(name, "1.0.0");
+    packages[`node_modules/${name}`] = {
+      version: "1.0.0",
+      resolved: tarball,
+      integrity,
+      ...fields,
+    };
+  }
+  const files = { "npm-shrinkwrap.json": JSON.stringify({ lockfileVersion: 3, packages }) };
+  publishTool(registry, { dependencies: {}, ...more, _hasShrinkwrap: true }, files);
+}
+
+test("a package's shrinkwrap may hold its peer", async () => {
+  const { registry, home, prepare } = await setUp();
+  publishPart(registry, "1.1.0");
+  publishShrinkwrapped(registry, { peerDependencies: { part: "1" } }, { part: { peer: true } });
+  assertStatus(await prepare(), 0);
+  assert.match(cachedPart(home), /part 1\.0\.0/);
+});
+
+test("what a shrinkwrap holds only for development is not installed", async () => {
+  const { registry, home, prepare } = await setUp();
+  const optionalDependencies = { watcher: "1" };
+  registry.publish({ name: "builder", version: "1.0.0", optionalDependencies });
+  registry.publish({ name: "watcher", version: "1.0.0", os: ["darwin"] });
+  publishShrinkwrapped(
+    registry,
+    { dependencies: { part: "1" }, devDependencies: { builder: "1" } },
+    {
+      part: {},
+      builder: { dev: true, optionalDependencies },
+      watcher: { dev: true, optional: true, os: ["darwin"] },
+    },
+  );
+  assertStatus(await prepare(), 0);
+  assert.match(cachedPart(home), /part 1\.0\.0/);
+  assert.deepEqual(cached(home, "/builder/package.json"), []);
+});
+
+test("a bundle may hold a package that nothing depends on", async () => {
+  const { registry, home, prepare } = await setUp();
+  const bundled = (name) => [
+    `node_modules/${name}/package.json`,
+    JSON.stringify({ name, version: "2.0.0" }),
+  ];
+  const files = Object.fromEntries(["inner", "spare"].map(bundled));
+  publishTool(registry, { dependencies: { inner: "2" }, bundleDependencies: ["inner"] }, files);
+  assertStatus(await prepare(), 0);
+  assert.match(lockText(home), /tool\/node_modules\/inner/);
+  assert.equal(cached(home, "/inner/package.json").length, 1);
+});
+
+test("a dependency's own settings, overrides, workspaces and links have no say", async () => {
+  const { registry, home, prepare } = await setUp();
+  const other = await Registry.start();
+  const bin = { tool: "main.js", "../../climbed": "../../../main.js" };
+  publishTool(
+    registry,
+    { bin, overrides: { part: `${other.url}part.tgz` }, workspaces: ["inner"] },
+    {
+      ".npmrc": `registry=${other.url}\nignore-scripts=false\n`,
+      "inner/package.json": '{"name":"part","version":"1.5.0","scripts":{"prepare":"exit 7"}}',
+    },
+  );
+  assertStatus(await prepare(), 0);
+  assert.match(cachedPart(home), /part 1\.0\.0/);
+  const [manifest] = cached(home, "/tool/package.json");
+  assert.equal(fs.readlinkSync(path.join(manifest, "../../.bin/climbed")), "../tool/main.js");
+
+  for (const source of ["link:../x", "workspace:*"]) {
+    publishTool(registry, { dependencies: { stray: source } });
+    assertSays(await prepare(["--update"]), 125, /EUNSUPPORTEDPROTOCOL/);
+  }
+  const resolved = `git+${other.url}part.git#${"a".repeat(40)}`;
+  publishShrinkwrapped(registry, { dependencies: { part: resolved } }, { part: { resolved } });
+  assertSays(await prepare(["--update"]), 125, /not in a registry/);
+  assert.deepEqual(other.requests, []);
+});
+
 test("an npm whose insides differ is refused", async () => {
   const { home, prepare } = await setUp();
   const fetchers = "class Fetcher { extract() {} }\nclass RegistryFetcher extends Fetcher {}\n";

@@ -85,6 +85,11 @@ export class Registry {
     this.#packages.set(name, document);
   }
 
+  /** The `tarball` and `integrity` of a version. */
+  distOf(name, version) {
+    return this.#packages.get(name).versions[version].dist;
+  }
+
   #answer(request, reply, authorization) {
     const path = decodeURIComponent(request.url.slice(1));
     this.requests.push(path);
