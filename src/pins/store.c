@@ -105,7 +105,8 @@ static int read_held(PinStore *store, Error *err)
     if (r == 0)
         return 0;
     AUTO_FREE char *word = text_shell_word(store->held_path);
-    error_advise(err, "Removing it accepts nothing. Run: rm %s", word);
+    if (r != -EPROTONOSUPPORT)
+        error_advise(err, "Removing it accepts nothing. Run: rm %s", word);
     return error_wrap(err, r, "cannot use %s", store->held_path);
 }
 
