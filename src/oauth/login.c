@@ -21,7 +21,8 @@ static int read_state(Login *login, Error *err)
     if (json_integer_value(json_object_get(login->state, "version")) == LOGIN_STATE_VERSION)
         return 0;
     error_record(err, -EBADMSG, "the stored login is damaged, or from a newer fourwalls");
-    return error_fix(err, -EBADMSG, "Run: fourwalls logout %s", login->setup->selector);
+    return error_fix(err, -EBADMSG, "Upgrade fourwalls, or run: fourwalls logout %s",
+                     login->setup->selector);
 }
 
 /* The server names its issuer, and could later name one that only wants the user's secret. */

@@ -212,7 +212,7 @@ test("a login is found, used and refreshed", async () => {
     [1, expired, { ...state, version: 2 }],
   ]) {
     const stored = storeLogin(...newer);
-    assertSays(await home.fourwalls(call), status, /newer fourwalls/);
+    assertSays(await home.fourwalls(call), status, /newer fourwalls[^]*Upgrade/);
     assert.equal(home.read(path.join(home.state, "secrets/store.json")), stored);
   }
   storeLogin(login, state);
