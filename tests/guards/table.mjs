@@ -650,6 +650,13 @@ export const PROMISES = {
       edits: [swap("front/conduit.c", "sha256_add_field(hash, span_of(principal));", "")],
     },
     {
+      name: "principal-of-the-token",
+      file: "lost-child",
+      test: "a front gets no session for a principal",
+      at: "assert.equal(started.length, 1 + sessions",
+      edits: [swap("serve/desk.c", "!span_equal(buf_span(&errand->principal),", "false && $&")],
+    },
+    {
       name: "principal-kept-folders",
       file: "serve-access",
       test: "kept folders, staged changes and secrets",
