@@ -11,7 +11,8 @@
 static struct {
     GateSetup setup;
     json_t *bound;
-    Buf has_grant; /* a byte for each machine */
+    Buf has_grant;    /* a byte for each machine */
+    bool may_be_late; /* a call may have been given up on its way to a machine */
 } policed;
 
 static inline void policed_start(bool fresh_calls, uint64_t timeout_ms)
@@ -82,7 +83,7 @@ static inline void policed_check(uint32_t machine, Span text)
         return;
     bool is_granted = jspan_is_string(message.tool, "t");
     REQUIRE(is_granted || jspan_is_string(message.tool, "u"));
-    REQUIRE(*grant_flag(machine) == is_granted);
+    REQUIRE(*grant_flag(machine) == is_granted || (is_granted && policed.may_be_late));
     /* It cannot read all that is JSON. */
     json_auto_t *call = json_loadb(text.data, text.size, JSON_DECODE_INT_AS_REAL, NULL);
     if (call)

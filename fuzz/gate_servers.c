@@ -94,9 +94,10 @@ static void on_call(const CallReport *report)
     open_calls += report->denial.size == 0;
 }
 
-static void on_result(const ResultReport *report __attribute__((unused)))
+static void on_result(const ResultReport *report)
 {
     REQUIRE(open_calls-- > 0);
+    policed.may_be_late |= report->is_error;
 }
 
 static void on_notice(const Error *notice)
