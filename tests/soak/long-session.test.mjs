@@ -25,17 +25,23 @@ async function callMany(client, count) {
   await Promise.all(Array.from({ length: AT_ONCE }, caller));
 }
 
+/** Its own pages and all of its shared mappings. A proportional size moves with other processes. */
+function memoryKib(pid) {
+  let kib = 0;
+  for (const mapping of procFile(pid, "smaps").split(/^(?=[0-9a-f]+-)/m)) {
+    const size = (field) => Number(mapping.match(`\n${field}: +(\\d+)`)[1]);
+    kib += size(/^\S+ ...s /.test(mapping) ? "Rss" : "Anonymous") + size("Swap");
+  }
+  return kib;
+}
+
 /** {kib, descriptors} of each process, by its program. */
 async function holdings(program, client) {
   const [kib, descriptors] = (await client.call("agent")).split(" ").map(Number);
   assert.ok(kib > 0 && descriptors > 0);
   const held = { "the guest's agent": { kib, descriptors } };
   for (const { pid, program: name } of [inspect(program.pid), ...descendants(program.pid)]) {
-    const sizes = procFile(pid, "smaps_rollup").matchAll(/^(?:Anonymous|Pss_Shmem|Swap): +(\d+)/gm);
-    held[name] = {
-      kib: [...sizes].reduce((sum, [, size]) => sum + Number(size), 0),
-      descriptors: fs.readdirSync(`/proc/${pid}/fd`).length,
-    };
+    held[name] = { kib: memoryKib(pid), descriptors: fs.readdirSync(`/proc/${pid}/fd`).length };
   }
   return held;
 }
