@@ -80,8 +80,7 @@ int race_connect(const Addresses *addresses, const char *name __attribute__((unu
     return CONNECTED;
 }
 
-/* A proxy gets a name only if the user gave it, and none of its known addresses is out of bounds.
- */
+/* A proxy gets a name only if the user gave it, and no known address of it is out of bounds. */
 int upstream_connect(const char *proxy __attribute__((unused)), const Endpoint *to,
                      Error *err __attribute__((unused)))
 {
@@ -98,17 +97,17 @@ int upstream_connect(const char *proxy __attribute__((unused)), const Endpoint *
     return CONNECTED;
 }
 
-int getifaddrs(struct ifaddrs **ret_interfaces)
+int getifaddrs(struct ifaddrs **ifap)
 {
     static Address own;
     static struct ifaddrs second = {.ifa_addr = &own.any};
     static struct ifaddrs first = {.ifa_next = &second};
     REQUIRE(address_parse(OWN, 0, &own));
-    *ret_interfaces = &first;
+    *ifap = &first;
     return 0;
 }
 
-void freeifaddrs(struct ifaddrs *interfaces __attribute__((unused)))
+void freeifaddrs(struct ifaddrs *ifa __attribute__((unused)))
 {
 }
 
@@ -142,8 +141,8 @@ static bool next_endpoint(Reader *input, Endpoint *ret_endpoint)
 static Address next_address(Reader *input)
 {
     static const char *const KNOWN[] = {
-        "9.9.9.3", OWN,       DENIED,        "10.0.0.1",         "127.0.0.1",
-        "::1",     "2600::1", "::ffff:" OWN, "64:ff9b::" DENIED, "2002:909:901::",
+        "9.9.9.3", OWN,       DENIED,          "10.0.0.1",           "127.0.0.1",
+        "::1",     "2600::1", ("::ffff:" OWN), ("64:ff9b::" DENIED), "2002:909:901::",
         "fd00::1",
     };
     Address address;

@@ -79,8 +79,8 @@ void timer_stop(Timer *timer)
 }
 
 UplinkQuestion *uplink_dial(Uplink *uplink __attribute__((unused)),
-                            const char *address __attribute__((unused)), UplinkSocket *on_answer,
-                            void *context)
+                            const char *peer_address __attribute__((unused)),
+                            UplinkSocket *on_answer, void *context)
 {
     peer.on_dialed = on_answer;
     peer.dial_context = context;
