@@ -20,6 +20,8 @@ enum {
     /* A flow whose reader keeps up earns a larger window, while there is any left to lend. */
     MAX_WINDOW_BYTES = NET_MAX_CREDIT_BYTES,
     MAX_LENT_BYTES = 16 * 1024 * 1024,
+    /* Larger ones come only from the first half of that, so that a few flows cannot take it all. */
+    FAIR_WINDOW_BYTES = 1024 * 1024,
     MAX_UNSENT_BYTES = 64 * 1024,
     PROBE_AFTER_S = 30,
 };
@@ -211,7 +213,7 @@ static void give_credit(Flows *flows, Flow *flow)
     if (flow->sent_close || flow->got_end || flow->owed < flow->window / 2)
         return;
     size_t more = flow->pending.size == 0 && flow->window < MAX_WINDOW_BYTES ? flow->window : 0;
-    if (flows->lent_bytes + more > MAX_LENT_BYTES)
+    if (flows->lent_bytes + more > MAX_LENT_BYTES / (more < FAIR_WINDOW_BYTES ? 1 : 2))
         more = 0;
     flows->lent_bytes += more;
     flow->window += more;

@@ -136,7 +136,7 @@ Egress *egress_new(Commons *commons, const Plan *plan, int net_fd, ProcessEnded 
     egress->ledger.record = commons->record;
     egress->early_start = timer_new(commons->loop, start_once, egress);
     /* With the default, the broker waits for its reader every three frames. It is only a wish. */
-    setsockopt(net_fd, SOL_SOCKET, SO_SNDBUF, &(int){NET_MAX_CREDIT_BYTES}, sizeof(int));
+    setsockopt(net_fd, SOL_SOCKET, SO_SNDBUF, &(int){NET_QUEUE_BYTES}, sizeof(int));
     uv_poll_init(commons->loop, &egress->first_byte, net_fd);
     egress->first_byte.data = egress;
     uv_poll_start(&egress->first_byte, UV_READABLE, on_first_byte);

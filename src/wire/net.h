@@ -29,6 +29,8 @@ enum {
     NET_MAX_FRAME_BYTES = NET_MAX_DATA_BYTES + 4,
     /* Each side starts with this much. The receiver may give more than it has taken. */
     NET_FIRST_CREDIT_BYTES = 16 * 1024,
-    /* Unused credit never exceeds this. */
-    NET_MAX_CREDIT_BYTES = 1024 * 1024,
+    /* Unused credit never exceeds this. Less runs out while the reader waits for a core. */
+    NET_MAX_CREDIT_BYTES = 4 * 1024 * 1024,
+    /* For the broker's socket. All other connections wait behind what it holds. */
+    NET_QUEUE_BYTES = 1024 * 1024,
 };

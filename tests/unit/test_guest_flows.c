@@ -189,6 +189,25 @@ TEST(a_reader_that_stalls_holds_up_no_other)
     UNTIL(take(slow_fd, &got) == -EAGAIN && got.size == 5 + total && heard[0].credit > 0);
 }
 
+TEST(quick_readers_earn_large_windows_and_leave_some_for_others)
+{
+    static const char ZEROES[NET_FIRST_CREDIT_BYTES / 2];
+    int fds[IDS];
+    for (uint32_t id = 0; id < IDS; id++) {
+        fds[id] = open_flow();
+        for (size_t total = 0; total < MAX_WINDOW_BYTES; total += sizeof(ZEROES)) {
+            UNTIL(heard[id].credit >= sizeof(ZEROES));
+            heard[id].credit -= sizeof(ZEROES);
+            assert_true(say(NET_DATA, id, (Span){ZEROES, sizeof(ZEROES)}));
+            AUTO_BUF Buf got = {0};
+            UNTIL(take(fds[id], &got) == -EAGAIN && got.size == sizeof(ZEROES));
+        }
+        assert_int_equal(flows.by_id[id]->window, id < 2 ? MAX_WINDOW_BYTES : FAIR_WINDOW_BYTES);
+    }
+    for (size_t id = 0; id < IDS; id++)
+        close(fds[id]);
+}
+
 TEST(what_the_broker_sent_before_its_close_arrives_before_the_end_or_reset)
 {
     for (uint32_t failed = 0; failed < 2; failed++) {
@@ -307,6 +326,7 @@ int main(void)
         FLOW_TEST(each_direction_ends_on_its_own_and_then_the_id_is_free),
         FLOW_TEST(the_guest_sends_no_more_than_its_credit_but_its_end_needs_none),
         FLOW_TEST(a_reader_that_stalls_holds_up_no_other),
+        FLOW_TEST(quick_readers_earn_large_windows_and_leave_some_for_others),
         FLOW_TEST(what_the_broker_sent_before_its_close_arrives_before_the_end_or_reset),
         FLOW_TEST(a_reset_by_the_guest_follows_its_data_and_crossing_frames_are_ignored),
         FLOW_TEST(data_for_a_socket_that_was_closed_ends_the_flow),

@@ -178,7 +178,7 @@ TEST(a_bad_frame_ends_the_broker)
         {NET_DATA, 1, {"x", 1}},
         {NET_OPEN, 0, {"\x50\0\0\0\1\0\0\0a", 9}},
         {NET_OPEN, NET_MAX_CONNECTIONS, {"\x50\0\0\0\1\0\0\0a", 9}},
-        {NET_CREDIT, 0, {"\0\0\x10\0", 4}},
+        {NET_CREDIT, 0, {"\0\0\x40\0", 4}},
         {NET_END, 0, {"x", 1}},
         {NET_CLOSE, 0, {"\2\0\0\0", 4}},
         {NET_CLOSE + 1, 0, {"", 0}},
