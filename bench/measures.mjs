@@ -123,7 +123,11 @@ export const MEASURES = {
   },
   "serve-memory": { title: "Memory for each of 50 sessions", ...CROWDED, must: 1 },
   // The twentieth is for noise.
-  "serve-memory-added": { title: "The same, less that of an idle serve", ...CROWDED, must: 1.05 },
+  "serve-memory-added": {
+    title: "Its anonymous part, less that of an idle serve",
+    ...CROWDED,
+    must: 1.05,
+  },
   "serve-call": { title: "What serve adds to a call on stdio", ...OVER_STDIO, must: 1 },
   "serve-call-modern": { title: "The same in the modern era", ...OVER_STDIO, must: 1 },
   "serve-call-guest": { title: "The same with a guest", ...OVER_STDIO },

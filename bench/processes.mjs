@@ -43,10 +43,23 @@ export async function untilGone(pids) {
  * @param {number[]} pids
  * @returns {number}
  */
-export function anonymousMiB(pids) {
+export const anonymousMiB = (pids) => sumMiB(pids, /^Pss_(?:Anon|Shmem): +(\d+) kB/gm);
+
+/**
+ * The same with their shares of mapped files, such as a snapshot.
+ * @param {number[]} pids
+ */
+export const proportionalMiB = (pids) => sumMiB(pids, /^Pss: +(\d+) kB/gm);
+
+/**
+ * @param {number[]} pids
+ * @param {RegExp} fields
+ * @returns {number}
+ */
+function sumMiB(pids, fields) {
   return pids
     .map((pid) => fs.readFileSync(`/proc/${pid}/smaps_rollup`, "utf8"))
-    .flatMap((rollup) => [...rollup.matchAll(/^Pss_(?:Anon|Shmem): +(\d+) kB/gm)])
+    .flatMap((rollup) => [...rollup.matchAll(fields)])
     .reduce((sum, [, kib]) => sum + Number(kib) / 1024, 0);
 }
 

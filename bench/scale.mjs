@@ -55,13 +55,14 @@ async function gated(tools, work, ...policy) {
 async function messages(bytes) {
   const message = 'a line of "text", naïve\n'.repeat(bytes / 32);
   const keys = Object.fromEntries(times(bytes / 32, (index) => [`key_${index}`, [index]]));
-  return {
-    text: await gated(1, async (session) => {
+  const echo = () =>
+    gated(1, async (session) => {
       const result = await session.request("tools/call", { name: "echo", arguments: { message } });
       expect(result.content[0].text, `Echo: ${message}`);
-    }),
-    keys: await gated(1, (session) => session.call(keys)),
-  };
+    });
+  // On a virtual host, a page that has long been free costs more. Only the larger size needs such.
+  await echo();
+  return { text: await echo(), keys: await gated(1, (session) => session.call(keys)) };
 }
 
 /** @type {Job} */

@@ -11,7 +11,7 @@ import { fileURLToPath } from "node:url";
 import { buildServer } from "../tests/interop/wasi.mjs";
 import { FOURWALLS } from "./commands.mjs";
 import { HttpSession } from "./http-session.mjs";
-import { anonymousMiB, treeOf } from "./processes.mjs";
+import { anonymousMiB, proportionalMiB, treeOf } from "./processes.mjs";
 import { Session } from "./session.mjs";
 
 const FEW = 5;
@@ -42,7 +42,7 @@ const LIMITS = Object.entries({
  * @typedef {object} Served
  * @property {URL} url
  * @property {string[]} run the command that gives the same server on stdio
- * @property {() => number} memory of all its processes, in MiB
+ * @property {() => number[]} processes all of them
  */
 
 /**
@@ -70,7 +70,7 @@ async function serving(policy, options, work) {
     await work({
       url: new URL(String(/ serving \S+ at (\S+\/mcp)/.exec(stderr)?.[1])),
       run: [FOURWALLS, "run", ...given],
-      memory: () => anonymousMiB(treeOf(Number(child.pid))),
+      processes: () => treeOf(Number(child.pid)),
     });
   } catch (error) {
     console.error(stderr.slice(-4000));
@@ -99,7 +99,7 @@ async function takeNotes(session) {
 }
 
 /**
- * @param {Served["memory"]} memory
+ * @param {() => number} memory
  * @returns {Promise<number>} its value once that has stopped changing
  */
 async function settled(memory) {
@@ -117,15 +117,17 @@ async function settled(memory) {
  * @param {number} count
  * @returns {Promise<{ machines: number, all: number, added: number }>} memory is for each session
  */
-async function crowd({ url, memory }, count) {
+async function crowd({ url, processes }, count) {
+  const memory = () => anonymousMiB(processes());
   const empty = await settled(memory);
   const tokens = Array.from({ length: count }, (_, index) => TOKENS[index % TOKENS.length]);
   const sessions = await Promise.all(tokens.map((token) => HttpSession.start(url, token)));
   const machines = new Set(await Promise.all(sessions.map(takeNotes))).size;
   assert.equal(machines, count, "sessions shared a machine");
   const full = await settled(memory);
+  const all = proportionalMiB(processes());
   await Promise.all(sessions.map((session) => session.close()));
-  return { machines, all: full / count, added: (full - empty) / count };
+  return { machines, all: all / count, added: (full - empty) / count };
 }
 
 /**
